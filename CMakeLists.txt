@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.18)
+project(sonde VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SONDE_TESTS "Build the unit tests, which need cmocka" OFF)
+option(SONDE_WERROR "Treat warnings as errors" OFF)
+set(SONDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(SONDE_VERSION="${PROJECT_VERSION}" $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+if(SONDE_SANITIZE)
+  add_compile_options(-fsanitize=${SONDE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${SONDE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(simdjson REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
+                  libarchive libisal libxxhash libzstd sqlite3 yaml-0.1)
+
+# Everything but main, so that the unit tests can link it too.
+file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
+list(REMOVE_ITEM SOURCES ${CMAKE_SOURCE_DIR}/src/cli/main.c)
+add_library(core OBJECT ${SOURCES})
+target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
+target_link_libraries(core PUBLIC PkgConfig::LIBS simdjson::simdjson Threads::Threads m)
+
+include(cmake/embed.cmake)
+file(GLOB PRESETS CONFIGURE_DEPENDS src/load/presets/*.yaml)
+embed_files(core src/store/schema.sql ${PRESETS})
+
+# A folder with libraries or generated code of its own describes them in its build.cmake.
+# Generated headers belong to the target `generated`, which the linter builds too.
+add_custom_target(generated)
+add_dependencies(core generated)
+file(GLOB_RECURSE PARTS CONFIGURE_DEPENDS src/*/build.cmake)
+foreach(part ${PARTS})
+  include(${part})
+endforeach()
+
+add_executable(sonde src/cli/main.c)
+target_link_libraries(sonde PRIVATE core)
+
+if(SONDE_TESTS)
+  enable_testing()
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB UNITS CONFIGURE_DEPENDS tests/unit/*.c)
+  foreach(unit ${UNITS})
+    get_filename_component(name ${unit} NAME_WE)
+    add_executable(${name} ${unit})
+    target_link_libraries(${name} PRIVATE core PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()

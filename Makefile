@@ -1,0 +1,51 @@
+# `make` builds build/sonde and installs nothing. The other targets first install what they lack.
+
+JOBS ?= $(shell nproc)
+VENV := build/venv
+TRACE ?= examples/training/traces/base
+SANITIZED := build/sanitized
+
+.PHONY: all demo test lint format bench clean
+.NOTPARALLEL:
+
+# $(call compile,FOLDER,CMAKE FLAGS)
+define compile
+	@cmake -S . -B $(1) $(2) --log-level=WARNING >/dev/null
+	@cmake --build $(1) -j $(JOBS) -- --no-print-directory
+endef
+
+all:
+	@scripts/setup --check build
+	$(call compile,build,-DSONDE_TESTS=OFF $(CMAKE_FLAGS))
+
+demo:
+	@scripts/setup build
+	@$(MAKE) --no-print-directory all
+	build/sonde io "$(TRACE)"
+
+# Every test runs twice: on the real program, and under ASan and UBSan.
+test:
+	@scripts/setup build test
+	$(call compile,build,-DSONDE_TESTS=OFF -DSONDE_WERROR=ON)
+	$(call compile,$(SANITIZED),-DSONDE_TESTS=ON -DSONDE_WERROR=ON -DSONDE_SANITIZE=address$(COMMA)undefined)
+	cd $(SANITIZED) && ctest --output-on-failure
+	SONDE=$(SANITIZED)/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
+	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
+
+COMMA := ,
+
+lint:
+	@scripts/setup build test lint
+	@scripts/lint
+
+format:
+	@scripts/setup lint
+	@scripts/lint --fix
+
+bench:
+	@scripts/setup build bench
+	@$(MAKE) --no-print-directory all
+	python3 -m benchmarks $(ONLY)
+
+clean:
+	rm -rf build

@@ -1,0 +1,79 @@
+#include "analysis/io/epochs.h"
+
+#include "analysis/io/io.h"
+
+static void add_layer_totals(const struct model *model, epoch_list *epochs)
+{
+    const struct layers *layers = &model->layers;
+    SCOPED(map_deinit) group_map groups = group_calls(model, DIM_EPOCH | DIM_LAYER, ~UINT64_C(0));
+    ARRAY_EACH(group, &groups) {
+        if (group->key.epoch < 1 || (size_t)group->key.epoch > epochs->count)
+            continue;
+        struct epoch *epoch = &epochs->items[group->key.epoch - 1];
+        epoch->estimated |= group->estimated;
+        if (group->key.layer == layers->io) {
+            epoch->calls = group->count;
+            epoch->bytes = group->bytes;
+            epoch->io_ns = group->time_ns;
+        }
+        if (group->key.layer == layers->compute)
+            epoch->compute_ns = group->time_ns;
+        if (layers->loading & BIT(group->key.layer))
+            epoch->loading_ns = max_i64(epoch->loading_ns, group->time_ns);
+    }
+}
+
+epoch_list list_epochs(const struct model *model)
+{
+    epoch_list epochs = {0};
+    ARRAY_EACH(process, &model->processes) {
+        for (size_t i = 0; i < process->epochs.count; i++) {
+            if (i == epochs.count)
+                ARRAY_PUSH(&epochs,
+                           (struct epoch){NO_SPAN, 0, 0, 0, UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN});
+            struct epoch *epoch = &epochs.items[i];
+            span_join(&epoch->span, process->epochs.items[i]);
+            epoch->processes++;
+            epoch->duration_ns =
+                add_capped(epoch->duration_ns, span_duration(process->epochs.items[i]));
+        }
+    }
+    ARRAY_EACH(epoch, &epochs)
+        epoch->duration_ns /= max_i64(epoch->processes, 1);
+    if (epochs.count)
+        add_layer_totals(model, &epochs);
+    return epochs;
+}
+
+static void put_epoch(struct table *table, int64_t number, const struct epoch *epoch,
+                      int64_t start_ns)
+{
+    table_put(table, "epoch", "Epoch", id_value(number));
+    table_put(table, "start_ns", "Start", duration_value(start_ns));
+    table_put(table, "duration_ns", "Duration", duration_value(epoch->duration_ns));
+    table_put(table, "processes", NULL, count_value(epoch->processes));
+    table_put(table, "compute_ns", "Compute", duration_value(epoch->compute_ns));
+    table_put(table, "loading_ns", "Loading", duration_value(epoch->loading_ns));
+    table_put(table, "time_ns", "I/O time", duration_value(epoch->io_ns));
+    table_put(table, "count", "I/O calls", count_value(epoch->calls));
+    table_put(table, "bytes", "Bytes", bytes_value(epoch->bytes));
+    table_put(table, "bandwidth", "Bandwidth", bandwidth_value(epoch->bytes, epoch->io_ns));
+    table_put(table, "estimated", NULL, boolean_value(epoch->estimated));
+    table_end_row(table);
+    if (epoch->estimated)
+        table->note = "Folded calls are put in the epoch that holds the middle of their bucket.";
+}
+
+void analyse_epochs(const struct model *model, struct results *results)
+{
+    struct table *table = results_add(results, "epochs", "Epochs");
+    table->people_limit = 6;
+    put_epoch(table, 0, &(struct epoch){0}, 0);
+    table_clear(table);
+    SCOPED(array_deinit) epoch_list epochs = list_epochs(model);
+    ARRAY_EACH(epoch, &epochs)
+        if (epoch->span.end_ns > model->grid.since_ns &&
+            epoch->span.start_ns < model->grid.until_ns)
+            put_epoch(table, epoch - epochs.items + 1, epoch,
+                      epoch->span.start_ns - model->grid.origin_ns);
+}

@@ -1,0 +1,90 @@
+// findings.h: what the rules that find I/O problems share. docs/io.md lists the rules.
+//
+// A finding's stake is the wall time that could be won back at most. Calls in different threads
+// run side by side and some hide behind compute, so it is far less than their summed time.
+#pragma once
+
+#include "analysis/io/io.h"
+#include "base/units.h"
+
+struct finding {
+    const char *rule;
+    atom headline, evidence;
+    int64_t stake_ns;
+    const char *advice;
+    atom file; // Or a pattern of files.
+    const struct process *process;
+    struct span range; // From the run's first bucket; unset if its end is 0.
+};
+
+// One process's I/O.
+struct process_io {
+    int64_t time_ns, bytes, count;
+    double wall_per_time; // The wall time that a unit of its I/O time costs the job.
+    bool computes;
+};
+
+struct review {
+    const struct model *model;
+    struct group total;
+    int64_t job_ns;
+    struct process_io *processes; // As the model's.
+    ARRAY(struct finding) findings;
+};
+
+// Keeps the finding, unless its stake is negligible.
+bool report(struct review *review, struct finding finding);
+
+// NULL if that rule has reported nothing.
+const struct finding *reported(const struct review *review, const char *rule);
+
+struct suspect_file {
+    atom key;
+    int64_t time_ns;
+};
+
+// Some of the run's I/O, added up call by call.
+struct suspects {
+    int64_t count, time_ns, bytes;
+    int64_t *process_ns;
+    MAP(struct suspect_file) files;
+};
+
+void suspects_add(struct suspects *suspects, const struct review *review,
+                  const struct operation *operation, int64_t count, int64_t time_ns, int64_t bytes);
+void suspects_deinit(struct suspects *suspects);
+
+// A finding with the stake of the process that loses most, and the files that cost most.
+struct finding suspects_finding(const struct suspects *suspects, const struct review *review);
+
+static inline bool is_io(const struct review *review, const struct operation *operation)
+{
+    return model_class(review->model, operation)->layers & BIT(review->model->layers.io);
+}
+
+static inline struct label format_share(int64_t part, int64_t whole)
+{
+    return format_percent(100 * (double)part / (double)max_i64(whole, 1));
+}
+
+// A real number of nanoseconds as an integer.
+static inline int64_t whole_ns(double ns)
+{
+    return ns > 0 ? (int64_t)(ns < 9e18 ? ns : 9e18) : 0;
+}
+
+// call_rules.c
+void find_small_transfers(struct review *review);
+void find_repeated_opens(struct review *review);
+void find_metadata(struct review *review);
+void find_syncs(struct review *review);
+void find_ignored_io(struct review *review);
+
+// process_rules.c
+void find_imbalance(struct review *review);
+void find_unhidden_io(struct review *review);
+
+// time_rules.c
+void find_cold_epoch(struct review *review);
+void find_slow_range(struct review *review);
+void find_system_pressure(struct review *review);

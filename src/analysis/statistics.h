@@ -1,0 +1,18 @@
+// statistics.h: small statistics on lists of real numbers.
+#pragma once
+
+#include "base/array.h"
+
+typedef ARRAY(double) real_list;
+
+// The value at `fraction` (0 to 1) of the way through the sorted list, interpolating linearly.
+// Sorts the list. NaN if it is empty.
+double quantile(real_list *values, double fraction);
+
+static inline double median(real_list *values)
+{
+    return quantile(values, 0.5);
+}
+
+// Pearson's r of two lists of one length. NaN if either does not vary.
+double correlation(const real_list *x, const real_list *y);

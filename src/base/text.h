@@ -1,0 +1,70 @@
+// text.h: borrowed runs of bytes, and a growing buffer to build them in.
+#pragma once
+
+#include "base/array.h"
+
+struct slice {
+    const char *data;
+    size_t size;
+};
+
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
+}
+
+static inline bool slice_starts_with(struct slice slice, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return slice.size >= size && (size == 0 || memcmp(slice.data, prefix, size) == 0);
+}
+
+static inline bool slice_is(struct slice slice, const char *text)
+{
+    return slice.size == strlen(text) && slice_starts_with(slice, text);
+}
+
+static inline bool slice_contains(struct slice slice, const char *text)
+{
+    return slice.size && memmem(slice.data, slice.size, text, strlen(text));
+}
+
+// `slice` without its first `count` bytes, which it must have.
+static inline struct slice slice_from(struct slice slice, size_t count)
+{
+    return (struct slice){slice.data + count, slice.size - count};
+}
+
+// Without white space at either end.
+struct slice slice_trim(struct slice slice);
+
+// Takes what precedes the next `separator` off `*rest`. False once `*rest` is empty.
+bool slice_split(struct slice *rest, char separator, struct slice *part_out);
+
+// The length of the valid UTF-8 character that starts `slice`, or 0.
+size_t utf8_length(struct slice slice);
+
+// A zeroed text is empty. Once added to, `items` ends in a NUL that `count` leaves out.
+struct text {
+    char *items;
+    size_t count, capacity;
+};
+
+void text_add(struct text *text, struct slice slice);
+void text_add_char(struct text *text, char c);
+PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
+void text_clear(struct text *text);
+void text_deinit(struct text *text);
+
+// Adds `item` to a list separated by commas.
+void text_add_item(struct text *text, const char *item);
+
+static inline const char *text_string(const struct text *text)
+{
+    return text->items ?: "";
+}
+
+static inline struct slice text_slice(const struct text *text)
+{
+    return (struct slice){text_string(text), text->count};
+}

@@ -1,0 +1,136 @@
+#include "cli/common.h"
+
+#include "analysis/summary.h"
+#include "cli/progress.h"
+#include "render/escape.h"
+#include "render/output.h"
+
+#include <unistd.h>
+
+const struct option reading_options[] = {
+    {"process", 0, "LIST", "only these: pids, HOST:PID, rank:N or executables"},
+    {"thread", 0, "LIST", "only these thread ids or names"},
+    {"since", 0, "TIME", "only events that start this far into the run, or later"},
+    {"until", 0, "TIME", "only events that start before this"},
+    {"granularity", 0, "TIME", "the width of a bucket (default: at most 500 buckets)"},
+    {"align", 0, "clock|first", "start buckets on the clock (default), or at the first event"},
+    {"profile-granularity", 0, "TIME", "the width of profile rows (default: from the trace)"},
+    {"profile-distribution", 0, "uniform|weighted", "how a split profile row's time is spread"},
+    {"reconcile", 0, "sum|trace-wins", "add folded calls to traced ones (default), or drop them"},
+    {"input-format", 0, "NAME", "skip detection; `sonde --help` lists the formats"},
+    {"strict", 0, NULL, "fail if any input is damaged"},
+    {"jobs", 'j', "N", "threads to use (default: every core)"},
+    {"quiet", 'q', NULL, "no progress or warnings on standard error"},
+    {0},
+};
+
+const struct option preset_options[] = {
+    {"preset", 0, "NAME", "the layers: ai, dlio, posix, generic or a YAML file"},
+    {"no-ignore", 0, NULL, "keep the calls that the preset ignores"},
+    {0},
+};
+
+const struct option table_options[] = {
+    {"format", 0, OUTPUT_FORMATS, "how to write the result (default: text)"},
+    {"table", 0, "NAME,...", "only these tables"},
+    {"limit", 0, "N", "rows in a table; 0 for all"},
+    {"output", 'o', "FILE", "write to this file"},
+    {0},
+};
+
+static struct error *args_query(const struct args *args, struct query *query)
+{
+    int64_t threads = 0;
+    TRY(args_integer(args, "jobs", 1, MAX_WORKERS, &threads));
+    query->threads = (int)threads;
+    TRY(args_duration(args, "granularity", 1, &query->granularity_ns));
+    TRY(args_duration(args, "profile-granularity", 1, &query->profile_width_ns));
+    TRY(args_duration(args, "since", 0, &query->since_ns));
+    TRY(args_duration(args, "until", 1, &query->until_ns));
+    if (query->until_ns && query->until_ns <= query->since_ns)
+        return error_usage("--until must be later than --since");
+    query->align_first = args_is(args, "align", "first");
+    query->weighted = args_is(args, "profile-distribution", "weighted");
+    query->trace_wins = args_is(args, "reconcile", "trace-wins");
+    query->process = args_text(args, "process");
+    query->thread = args_text(args, "thread");
+    query->keep_ignored = args_flag(args, "no-ignore");
+    return NULL;
+}
+
+struct error *args_load_options(const struct args *args, unsigned needs,
+                                struct load_options *options_out)
+{
+    *options_out = (struct load_options){.query = {.needs = needs},
+                                         .preset = args_text(args, "preset"),
+                                         .strict = args_flag(args, "strict")};
+    const char *format = args_text(args, "input-format");
+    if (format && !(options_out->format = format_named(format)))
+        return error_usage("there is no input format \"%s\"; `sonde --help` lists them", format);
+    int64_t limit; // Checked now, so that a slip does not cost a long read.
+    TRY(args_integer(args, "limit", 0, INT64_MAX, &limit));
+    return args_query(args, &options_out->query);
+}
+
+struct error *load_inputs(const struct args *args, const string_list *inputs,
+                          const struct load_options *options, struct model *model_out)
+{
+    if (!inputs->count)
+        return error_usage("%s needs an input; see `sonde %s --help`", args->verb->name,
+                           args->verb->name);
+    SCOPED(progress_stop) struct progress_display display;
+    progress_start(&display, !args_flag(args, "quiet"));
+    struct load_options watched = *options;
+    watched.progress = &display.progress;
+    return load(inputs, &watched, model_out);
+}
+
+struct error *load_operands(const struct args *args, unsigned needs, struct model *model_out,
+                            struct results *results)
+{
+    struct load_options options;
+    TRY(args_load_options(args, needs, &options));
+    TRY(load_inputs(args, &args->operands, &options, model_out));
+    warn_of_losses(model_out, NULL, results);
+    return NULL;
+}
+
+void print_diagnostic(const char *prefix, const char *message)
+{
+    SCOPED(text_deinit) struct text safe = {0};
+    escape_terminal(&safe, slice_of(message));
+    fprintf(stderr, "sonde: %s%s\n", prefix, text_string(&safe));
+}
+
+void show_warnings(const struct args *args, const struct results *results)
+{
+    if (!args_flag(args, "quiet"))
+        ARRAY_EACH(warning, &results->warnings)
+            print_diagnostic("warning: ", *warning);
+}
+
+static bool wants_colour(FILE *file)
+{
+    return isatty(fileno(file)) && !*(getenv("NO_COLOR") ?: "") &&
+           strcmp(getenv("TERM") ?: "", "dumb") != 0;
+}
+
+struct error *show_results(const struct args *args, const struct results *results)
+{
+    int64_t limit = 0;
+    TRY(args_integer(args, "limit", 0, INT64_MAX, &limit));
+    SCOPED(array_deinit) string_list names = args_all(args, "table");
+    SCOPED(text_deinit) struct text tables = {0};
+    ARRAY_EACH(name, &names)
+        text_printf(&tables, "%s,", *name);
+
+    SCOPED(output_deinit) struct output output = {0};
+    TRY(output_open(&output, args_text(args, "output")));
+    struct render_options options = {(enum output_format)args_choice(args, "format"), tables.items,
+                                     args_flag(args, "limit"), (size_t)limit,
+                                     wants_colour(output.file)};
+    TRY(render(results, &options, output.file));
+    TRY(output_commit(&output));
+    show_warnings(args, results);
+    return NULL;
+}

@@ -1,0 +1,27 @@
+// sonde summary: what is in the input, its top entries and findings.
+#include "analysis/calls.h"
+#include "analysis/io/io.h"
+#include "cli/common.h"
+
+static struct error *run_summary(const struct args *args)
+{
+    SCOPED(model_deinit) struct model model = {0};
+    SCOPED(results_deinit) struct results results = {0};
+    TRY(load_operands(args, IO_NEEDS | CALLS_NEEDS, &model, &results));
+    struct census census = take_census(&model);
+    table_end_row(begin_summary(&model, &census, &results));
+    if (model.operations.count)
+        analyse_calls(&model, &results)->people_limit = 10;
+    if (io_total(&model).count)
+        analyse_findings(&model, &results);
+    analyse_losses(&model, &results);
+    return show_results(args, &results);
+}
+
+const struct verb summary_verb = {
+    "summary",
+    "INPUT...",
+    "What is in the input, its top entries and findings",
+    {preset_options, table_options, reading_options},
+    run_summary,
+};

@@ -1,0 +1,46 @@
+#include "formats/format.h"
+
+// A format whose file is not in the build is left out.
+#define FORMAT __attribute__((weak)) extern const struct format
+FORMAT perf_data_format, pprof_format, otlp_protobuf_format, jaeger_format, otlp_json_format,
+    renacer_format, dftracer_format, chrome_format, strace_format, perf_script_format,
+    folded_format;
+
+// Tried in order against the first bytes: magic numbers first, loose text formats last.
+static const struct format *const formats[] = {
+    &perf_data_format, &otlp_protobuf_format, &pprof_format,    &jaeger_format,
+    &otlp_json_format, &renacer_format,       &dftracer_format, &chrome_format,
+    &strace_format,    &perf_script_format,   &folded_format,
+};
+
+const struct format *format_at(size_t index)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i] && index-- == 0)
+            return formats[i];
+    return NULL;
+}
+
+const struct format *format_named(const char *name)
+{
+    const struct format *format;
+    for (size_t i = 0; (format = format_at(i)) && strcmp(format->name, name) != 0; i++)
+        continue;
+    return format;
+}
+
+const struct format *format_sniff(struct slice head)
+{
+    const struct format *format;
+    for (size_t i = 0; (format = format_at(i)) && !format->sniff(head); i++)
+        continue;
+    return format;
+}
+
+void source_loss(const struct source *source, enum severity severity, const char *reason,
+                 const char *unit, uint64_t position)
+{
+    struct sink *sink = source_sink(source);
+    sink->loss(sink,
+               &(struct loss){severity, reason, 1, {source->order, position}, source->path, unit});
+}

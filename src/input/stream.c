@@ -1,0 +1,108 @@
+#include "input/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+struct file_stream {
+    struct stream stream;
+    int descriptor;
+    atomic_uint_least64_t *progress;
+};
+
+static struct error *file_fill(struct stream *stream, char *into, size_t size, size_t *got_out)
+{
+    struct file_stream *file = (struct file_stream *)stream;
+    ssize_t got = TEMP_FAILURE_RETRY(read(file->descriptor, into, size));
+    if (got < 0)
+        return error_errno("cannot read");
+    if (file->progress)
+        *file->progress += (uint64_t)got;
+    *got_out = (size_t)got;
+    return NULL;
+}
+
+static void file_deinit(struct stream *stream)
+{
+    close(((struct file_stream *)stream)->descriptor);
+}
+
+struct error *stream_open(const char *path, atomic_uint_least64_t *progress,
+                          struct stream **stream_out)
+{
+    int descriptor = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                            : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_errno("cannot open");
+    struct file_stream *file = xmalloc(sizeof *file);
+    *file = (struct file_stream){{.fill = file_fill, .deinit = file_deinit}, descriptor, progress};
+    *stream_out = &file->stream;
+    return NULL;
+}
+
+void stream_destroy(struct stream **stream)
+{
+    while (*stream) {
+        struct stream *outer = *stream;
+        *stream = outer->inner;
+        if (outer->deinit)
+            outer->deinit(outer);
+        text_deinit(&outer->ahead);
+        free(outer);
+    }
+}
+
+static struct error *fill(struct stream *stream, char *into, size_t size, size_t *got_out)
+{
+    *got_out = 0;
+    TRY(stream->fill(stream, into, size, got_out));
+    stream->ended = *got_out == 0;
+    return NULL;
+}
+
+struct error *stream_peek(struct stream *stream, size_t wanted, struct slice *bytes_out)
+{
+    struct text *ahead = &stream->ahead;
+    while (ahead->count - stream->ahead_start < wanted && !stream->ended) {
+        if (stream->ahead_start) {
+            ahead->count -= stream->ahead_start;
+            memmove(ahead->items, ahead->items + stream->ahead_start, ahead->count);
+            stream->ahead_start = 0;
+        }
+        ARRAY_RESERVE(ahead, STREAM_BLOCK_BYTES);
+        size_t got;
+        TRY(fill(stream, ahead->items + ahead->count, STREAM_BLOCK_BYTES, &got));
+        ahead->count += got;
+    }
+    *bytes_out = slice_from(text_slice(ahead), stream->ahead_start);
+    return NULL;
+}
+
+void stream_skip(struct stream *stream, size_t count)
+{
+    stream->ahead_start += count;
+    stream->position += count;
+}
+
+struct error *stream_read(struct stream *stream, char *into, size_t size, size_t *got_out)
+{
+    struct slice ahead = slice_from(text_slice(&stream->ahead), stream->ahead_start);
+    size_t total = min_size(ahead.size, size);
+    memcpy(into, ahead.data, total);
+    stream_skip(stream, total);
+    while (total < size && !stream->ended) {
+        size_t got;
+        TRY(fill(stream, into + total, size - total, &got));
+        total += got;
+        stream->position += got;
+    }
+    *got_out = total;
+    return NULL;
+}
+
+void stream_damaged(struct stream *stream, const char *reason, uint64_t at_byte)
+{
+    if (!stream->damage.reason)
+        stream->damage = (struct damage){reason, at_byte, 0};
+    stream->damage.count++;
+}

@@ -1,0 +1,132 @@
+#include "load/load.h"
+
+#include "load/preset_file.h"
+#include "model/finish.h"
+#include "store/database.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+struct loader {
+    const struct load_options *options;
+    struct query query;
+    file_list files;
+    atom_list cautions;
+    ARRAY(struct builder) builders; // One for each thread, then one for stored runs.
+    ARRAY(struct sink *) sinks;
+};
+
+static void loader_deinit(struct loader *loader)
+{
+    presets_deinit(&loader->query.presets);
+    array_deinit(&loader->files);
+    array_deinit(&loader->cautions);
+    ARRAY_EACH(builder, &loader->builders)
+        builder_deinit(builder);
+    array_deinit(&loader->builders);
+    array_deinit(&loader->sinks);
+}
+
+static void start_builders(struct loader *loader)
+{
+    size_t count = (size_t)loader->query.threads + 1;
+    ARRAY_RESERVE(&loader->builders, count);
+    for (size_t i = 0; i < count; i++) {
+        struct builder *builder = &loader->builders.items[loader->builders.count++];
+        builder_init(builder, &loader->query);
+        ARRAY_PUSH(&loader->sinks, &builder->sink);
+    }
+}
+
+// The database that `input` names, alone or before ":SELECTOR"; or 0.
+static atom database_of(const char *input, const char **selector_out)
+{
+    *selector_out = NULL;
+    if (access(input, F_OK) == 0)
+        return database_sniff(input) ? atom_of_string(input) : 0;
+    for (const char *colon = input; (colon = strchr(colon, ':')); colon++) {
+        atom path = atom_of((struct slice){input, (size_t)(colon - input)});
+        *selector_out = colon + 1;
+        if (database_sniff(atom_text(path)))
+            return path;
+    }
+    return 0;
+}
+
+static struct error *add_input(struct loader *loader, const char *input)
+{
+    const char *selector, *path = atom_text(database_of(input, &selector));
+    if (!path)
+        return files_add(&loader->files, input);
+    SCOPED(database_close) struct db db = {0};
+    TRY(database_open(&db, path));
+    int64_t id;
+    TRY(database_find_run(&db, selector ?: "latest", &id));
+    if (!selector && db_select_integer(&db, "SELECT count(*) FROM run", 0) > 1)
+        ARRAY_PUSH(
+            &loader->cautions,
+            atom_printf("%s holds several runs; this is the latest, %s:%" PRId64, path, path, id));
+    return database_load_run(&db, id, ARRAY_LAST(&loader->builders));
+}
+
+static struct error *choose_presets(struct loader *loader)
+{
+    preset_list *presets = &loader->query.presets;
+    atom stored = ARRAY_LAST(&loader->builders)->stored.preset_text;
+    if (loader->options->preset)
+        return presets_add_named(presets, loader->options->preset);
+    if (!(loader->query.needs & NEED_LAYERS) && !loader->query.trace_wins)
+        return NULL;
+    if (stored)
+        return presets_add_text(presets, "the stored preset", atom_slice(stored));
+    return presets_add_builtins(presets);
+}
+
+static atom describe_inputs(const string_list *inputs)
+{
+    enum {
+        LISTED = 3,
+    };
+    SCOPED(text_deinit) struct text text = {0};
+    for (size_t i = 0; i < min_size(inputs->count, LISTED); i++)
+        text_add_item(&text, strcmp(inputs->items[i], "-") ? inputs->items[i] : "standard input");
+    if (inputs->count > LISTED)
+        text_printf(&text, " and %zu more", inputs->count - LISTED);
+    return atom_of(text_slice(&text));
+}
+
+static struct error *explain_emptiness(const struct query *query, const struct model *model,
+                                       atom inputs)
+{
+    if (model->processes.count && (query->thread || query_has_window(query)))
+        return error_new("nothing in %s matches %s", atom_text(inputs),
+                         query->thread ? "--thread" : "--since and --until");
+    if (model->losses.count)
+        return error_new("%s; no events were found, and sonde reads %s",
+                         loss_describe(&model->losses.items[0]), known_formats());
+    return error_new("%s holds no events; sonde reads %s", atom_text(inputs), known_formats());
+}
+
+struct error *load(const string_list *inputs, const struct load_options *options,
+                   struct model *model_out)
+{
+    *model_out = (struct model){0};
+    SCOPED(loader_deinit) struct loader loader = {.options = options, .query = options->query};
+    loader.query.threads = options->query.threads ?: (int)min_i64(workers_available(), MAX_WORKERS);
+    start_builders(&loader);
+    ARRAY_EACH(input, inputs)
+        TRY(add_input(&loader, *input));
+    TRY(choose_presets(&loader));
+    TRY(read_files(&loader.files,
+                   &(struct read_options){options->format, options->progress, loader.query.threads,
+                                          loader.sinks.items}));
+    TRY(model_finish(loader.builders.items, loader.builders.count, &loader.query, model_out));
+
+    atom source = describe_inputs(inputs);
+    model_out->run.source = model_out->run.source ?: source;
+    ARRAY_EACH(caution, &loader.cautions)
+        ARRAY_PUSH(&model_out->cautions, *caution);
+    if (!model_out->operations.count && !model_out->samples.count && !model_out->counters.count)
+        return explain_emptiness(&loader.query, model_out, source);
+    return options->strict ? losses_refuse_damage(&model_out->losses) : NULL;
+}

@@ -1,0 +1,20 @@
+// load.h: from the inputs that a user named to one finished model.
+#pragma once
+
+#include "load/read_files.h"
+#include "model/model.h"
+
+typedef ARRAY(const char *) string_list;
+
+struct load_options {
+    struct query query;          // Its presets are filled in here.
+    const struct format *format; // NULL to detect it.
+    const char *preset;          // A name or a file; NULL for the stored or the fitting one.
+    bool strict;                 // Damage is an error.
+    struct progress *progress;   // Optional.
+};
+
+// Makes one run of `inputs`: files, folders, archives, "-" and stored runs. It is an error if they
+// hold nothing. `*model_out` needs `model_deinit` even on failure.
+MUST_CHECK struct error *load(const string_list *inputs, const struct load_options *options,
+                              struct model *model_out);

@@ -1,0 +1,245 @@
+#include "model/journal.h"
+
+#include "base/varint.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    TAIL_BYTES = 1 << 20,
+    MAX_RECORD = VARINT_MAX_BYTES + 1 + JOURNAL_MAX_PAYLOAD,
+    USUAL_RECORD = 32, // Copied as one fixed piece.
+    CURSOR_BYTES = 8192,
+    SORTED_RUN = 32,
+};
+
+static bool precedes(const struct journal_entry *a, const struct journal_entry *b)
+{
+    return a->lane != b->lane ? a->lane < b->lane : a->at_ns < b->at_ns;
+}
+
+// Tracers write an event when it ends, so a batch is sorted but for the parents. This merge sort
+// touches only the entries that are out of place; qsort took four times as long.
+static void sort_entries(struct journal_entry *entries, size_t count, struct journal_entry *scratch)
+{
+    if (count <= SORTED_RUN) {
+        for (size_t i = 1; i < count; i++) {
+            struct journal_entry entry = entries[i];
+            size_t at = i;
+            for (; at && precedes(&entry, &entries[at - 1]); at--)
+                entries[at] = entries[at - 1];
+            entries[at] = entry;
+        }
+        return;
+    }
+    size_t left = count / 2, right = 0;
+    sort_entries(entries, left, scratch);
+    sort_entries(entries + left, count - left, scratch);
+    for (; left + right < count && precedes(&entries[left + right], &entries[left - 1]); right++)
+        scratch[right] = entries[left + right];
+    while (right) {
+        size_t to = left + right - 1;
+        bool from_left = left && precedes(&scratch[right - 1], &entries[left - 1]);
+        entries[to] = from_left ? entries[--left] : scratch[--right];
+    }
+}
+
+static struct error *spill(struct journal *journal)
+{
+    const char *folder = getenv("TMPDIR") ?: "/tmp";
+    if (!journal->has_file) {
+        SCOPED(free_pointer) char *path = xasprintf("%s/sonde-XXXXXX", folder);
+        journal->descriptor = mkostemp(path, O_CLOEXEC);
+        if (journal->descriptor < 0)
+            return error_errno("cannot create a temporary file in %s (TMPDIR chooses the folder)",
+                               folder);
+        unlink(path);
+        journal->has_file = true;
+    }
+    for (size_t done = 0; done < journal->tail.count;) {
+        ssize_t written =
+            write(journal->descriptor, journal->tail.items + done, journal->tail.count - done);
+        if (written < 0)
+            return error_errno("cannot write a temporary file in %s (TMPDIR chooses the folder)",
+                               folder);
+        done += (size_t)written;
+    }
+    return NULL;
+}
+
+// Writes the leading entries that share a lane as one block, and returns the first that is left.
+static const struct journal_entry *write_block(struct journal *journal,
+                                               const struct journal_entry *entry,
+                                               const struct journal_entry *end)
+{
+    uint8_t *start = journal->tail.items + journal->tail.count, *at = start;
+    struct journal_block block = {journal, entry->at_ns, journal->spilled + journal->tail.count, 0,
+                                  entry->lane};
+    for (int64_t previous = entry->at_ns; entry < end && entry->lane == block.lane; entry++) {
+        at = varint_put(at, (uint64_t)entry->at_ns - (uint64_t)previous);
+        previous = entry->at_ns;
+        const uint8_t *payload = journal->payloads.items + entry->offset;
+        if (*payload < USUAL_RECORD)
+            memcpy(at, payload, USUAL_RECORD);
+        else
+            memcpy(at, payload, 1U + *payload);
+        at += 1 + *payload;
+    }
+    block.size = (uint32_t)(at - start);
+    journal->tail.count += block.size;
+    ARRAY_PUSH(&journal->blocks, block);
+    return entry;
+}
+
+void journal_seal_batch(struct journal *journal)
+{
+    size_t count = journal->batch.count;
+    ARRAY_RESERVE(&journal->scratch, count);
+    ARRAY_RESERVE(&journal->tail, journal->payloads.count + count * VARINT_MAX_BYTES + MAX_RECORD);
+    sort_entries(journal->batch.items, count, journal->scratch.items);
+    for (size_t done = 0; done < count;)
+        done = (size_t)(write_block(journal, journal->batch.items + done,
+                                    journal->batch.items + count) -
+                        journal->batch.items);
+    journal->batch.count = journal->payloads.count = 0;
+
+    if (journal->tail.count >= TAIL_BYTES) {
+        if (!journal->error)
+            journal->error = spill(journal);
+        journal->spilled += journal->tail.count;
+        journal->tail.count = 0;
+    }
+}
+
+struct error *journal_close(struct journal *journal)
+{
+    if (journal->batch.count)
+        journal_seal_batch(journal);
+    return error_take(&journal->error);
+}
+
+void journal_deinit(struct journal *journal)
+{
+    if (journal->has_file)
+        close(journal->descriptor);
+    array_deinit(&journal->blocks);
+    array_deinit(&journal->batch);
+    array_deinit(&journal->scratch);
+    array_deinit(&journal->payloads);
+    array_deinit(&journal->tail);
+    error_destroy(journal->error);
+}
+
+struct journal_cursor {
+    struct journal_record record;
+    const uint8_t *at, *end;
+    uint32_t loaded; // Bytes of the block.
+    uint8_t buffer[CURSOR_BYTES];
+};
+
+static struct error *cursor_load(struct journal_cursor *cursor)
+{
+    const struct journal_block *block = cursor->record.block;
+    const struct journal *journal = block->journal;
+    size_t kept = (size_t)(cursor->end - cursor->at);
+    memmove(cursor->buffer, cursor->at, kept);
+    size_t size = min_size(CURSOR_BYTES - kept, block->size - cursor->loaded);
+    uint64_t offset = block->offset + cursor->loaded;
+    if (offset >= journal->spilled)
+        memcpy(cursor->buffer + kept, journal->tail.items + (offset - journal->spilled), size);
+    else if (pread(journal->descriptor, cursor->buffer + kept, size, (off_t)offset) !=
+             (ssize_t)size)
+        return error_errno("cannot read a temporary file back");
+    cursor->loaded += (uint32_t)size;
+    cursor->at = cursor->buffer;
+    cursor->end = cursor->buffer + kept + size;
+    return NULL;
+}
+
+static inline bool cursor_advance(struct journal_reader *reader, struct journal_cursor *cursor)
+{
+    if (cursor->end - cursor->at < MAX_RECORD && cursor->loaded < cursor->record.block->size)
+        reader->error = error_first(reader->error, cursor_load(cursor));
+    if (cursor->at == cursor->end || reader->error)
+        return false;
+    cursor->record.at_ns = (int64_t)((uint64_t)cursor->record.at_ns + varint_get(&cursor->at));
+    cursor->record.payload = cursor->at + 1;
+    cursor->at += 1 + *cursor->at;
+    return true;
+}
+
+static inline void sift_down(struct journal_cursor **heap, size_t count)
+{
+    for (size_t at = 0, child = 1; child < count; at = child, child = 2 * at + 1) {
+        child += child + 1 < count && heap[child + 1]->record.at_ns < heap[child]->record.at_ns;
+        if (heap[at]->record.at_ns <= heap[child]->record.at_ns)
+            break;
+        struct journal_cursor *later = heap[at];
+        heap[at] = heap[child];
+        heap[child] = later;
+    }
+}
+
+static void open_block(struct journal_reader *reader)
+{
+    struct journal_cursor *cursor = xmalloc(sizeof *cursor);
+    cursor->record = (struct journal_record){reader->waiting, reader->waiting->first_ns, NULL};
+    cursor->at = cursor->end = cursor->buffer;
+    cursor->loaded = 0;
+    reader->waiting++;
+    cursor_advance(reader, cursor);
+
+    ARRAY_PUSH(&reader->open, cursor);
+    struct journal_cursor **heap = reader->open.items;
+    size_t at = reader->open.count - 1;
+    for (; at && cursor->record.at_ns < heap[(at - 1) / 2]->record.at_ns; at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = cursor;
+}
+
+static int by_first_time(const void *a, const void *b)
+{
+    return COMPARE(((const struct journal_block *)a)->first_ns,
+                   ((const struct journal_block *)b)->first_ns);
+}
+
+void journal_reader_init(struct journal_reader *reader, block_list *blocks)
+{
+    *reader = (struct journal_reader){0};
+    ARRAY_RESERVE(&reader->open, 1);
+    if (!blocks->count)
+        return;
+    ARRAY_SORT(blocks, by_first_time);
+    reader->waiting = blocks->items;
+    reader->end = blocks->items + blocks->count;
+}
+
+bool journal_read(struct journal_reader *reader, struct journal_record *record_out)
+{
+    if (reader->started && reader->open.count) {
+        struct journal_cursor **heap = reader->open.items;
+        if (!cursor_advance(reader, heap[0])) {
+            struct journal_cursor *done = heap[0];
+            heap[0] = heap[--reader->open.count];
+            free(done);
+        }
+        sift_down(heap, reader->open.count);
+    }
+    reader->started = true;
+    // A block is opened only when its time has come, so few are open at once.
+    while (reader->waiting != reader->end &&
+           (!reader->open.count || reader->waiting->first_ns < reader->open.items[0]->record.at_ns))
+        open_block(reader);
+    if (!reader->open.count || reader->error)
+        return false;
+    *record_out = reader->open.items[0]->record;
+    return true;
+}
+
+struct error *journal_reader_finish(struct journal_reader *reader)
+{
+    ARRAY_EACH(cursor, &reader->open)
+        free(*cursor);
+    array_deinit(&reader->open);
+    return error_take(&reader->error);
+}

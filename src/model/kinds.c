@@ -1,0 +1,62 @@
+#include "model/kinds.h"
+
+// Calls are listed without "__" before them and "64" or "_unlocked" after.
+static const struct {
+    const char *name, *calls;
+} kinds[KIND_COUNT] = {
+    [KIND_READ] = {"read", "read pread readv preadv preadv2 preadv64v2 fread"},
+    [KIND_WRITE] = {"write", "write pwrite writev pwritev pwritev2 pwritev64v2 fwrite"},
+    [KIND_METADATA] = {"metadata",
+                       "open openat openat2 creat close close_range fopen freopen fdopen fclose "
+                       "opendir fdopendir readdir getdents closedir rewinddir "
+                       "stat lstat fstat fstatat newfstatat statx xstat lxstat fxstat fxstatat "
+                       "statfs fstatfs statvfs fstatvfs access faccessat faccessat2 "
+                       "seek lseek _llseek fseek fseeko ftell ftello rewind fcntl flock "
+                       "truncate ftruncate fallocate posix_fallocate "
+                       "link linkat symlink symlinkat readlink readlinkat realpath "
+                       "unlink unlinkat remove rename renameat renameat2 "
+                       "mkdir mkdirat rmdir mkfifo mknod mknodat chdir fchdir "
+                       "chmod fchmod fchmodat chown lchown fchown fchownat "
+                       "utime utimes utimensat futimens getxattr lgetxattr fgetxattr "
+                       "setxattr lsetxattr fsetxattr listxattr llistxattr flistxattr"},
+    [KIND_SYNC] = {"sync", "fsync fdatasync msync sync syncfs sync_file_range"},
+    [KIND_PROCESS] = {"process", "fork vfork clone clone3 exec execl execlp execv execve execvp "
+                                 "execvpe execveat exit _exit exit_group kill tkill tgkill "
+                                 "pipe pipe2 wait wait4 waitid waitpid"},
+    [KIND_IPC] = {"ipc", "msgctl msgget msgrcv msgsnd semctl semget semop semtimedop "
+                         "shmat shmctl shmdt shmget"},
+    [KIND_OTHER] = {"other", ""},
+};
+
+const char *kind_name(enum kind kind)
+{
+    return kinds[kind].name;
+}
+
+enum kind kind_named(const char *name)
+{
+    enum kind kind = 0;
+    while (kind < KIND_COUNT && strcmp(kinds[kind].name, name) != 0)
+        kind++;
+    return kind;
+}
+
+static struct slice without_suffix(struct slice name, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    if (name.size > size && slice_is(slice_from(name, name.size - size), suffix))
+        name.size -= size;
+    return name;
+}
+
+enum kind kind_of_call(struct slice name)
+{
+    if (slice_starts_with(name, "__"))
+        name = slice_from(name, 2);
+    name = without_suffix(without_suffix(name, "_unlocked"), "64");
+    for (enum kind kind = 0; kind < KIND_OTHER; kind++)
+        for (struct slice rest = slice_of(kinds[kind].calls), call; slice_split(&rest, ' ', &call);)
+            if (call.size == name.size && memcmp(call.data, name.data, name.size) == 0)
+                return kind;
+    return KIND_OTHER;
+}

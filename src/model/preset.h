@@ -1,0 +1,73 @@
+// preset.h: the rules that sort calls into layers. load/preset_file.h reads them from YAML.
+#pragma once
+
+#include "model/events.h"
+
+enum {
+    MAX_LAYERS = 64, // Also of metrics and of path tags: each is a bit.
+    NO_LAYER = -1,
+};
+
+#define BIT(number) (UINT64_C(1) << (number))
+
+enum condition_field {
+    BY_CATEGORY,
+    BY_NAME,
+    BY_KIND,
+    BY_TAG,
+    CONDITION_FIELDS,
+};
+
+typedef ARRAY(atom) atom_list;
+
+// True if any clause is.
+typedef ARRAY(struct clause) condition;
+
+// True if each field that has patterns matches one of them, and `except` is false.
+struct clause {
+    atom_list patterns[CONDITION_FIELDS]; // Shell wildcards.
+    condition except;
+};
+
+struct layer_rule {
+    atom name;
+    int parent; // An earlier layer, or NO_LAYER.
+    condition when;
+};
+
+// A part of some layers that is totalled on its own.
+struct metric_rule {
+    atom name;
+    uint64_t layers;
+    condition when;
+};
+
+struct tag_rule {
+    atom tag;
+    atom_list paths;
+};
+
+struct preset {
+    atom name;
+    atom text; // The YAML, which is stored with a run.
+    condition detect, epochs, ignored_calls;
+    atom_list ignored_paths;
+    ARRAY(struct tag_rule) tags;
+    ARRAY(struct layer_rule) layers;
+    ARRAY(struct metric_rule) metrics;
+    int io, compute;  // Layers with a role, or NO_LAYER.
+    uint64_t loading; // Layers in which the program gets its input.
+    int by_category;  // A layer that gains a child for each category, or NO_LAYER.
+};
+
+typedef ARRAY(struct preset) preset_list;
+
+void preset_deinit(struct preset *preset);
+void presets_deinit(preset_list *presets);
+
+// `tags` has a bit for each of the preset's tag rules that the site's file matches.
+bool condition_holds(const struct preset *preset, const condition *when, const struct site *site,
+                     uint64_t tags);
+
+// The first pattern that matches, or 0. One without wildcards matches anywhere in the path.
+atom path_match(const atom_list *patterns, const char *path);

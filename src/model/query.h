@@ -1,0 +1,44 @@
+// query.h: what a verb asks of a model. Dimensions that it does not ask for cost no memory.
+#pragma once
+
+#include "model/preset.h"
+
+enum need {
+    NEED_FILES = 1 << 0,         // Operations are told apart by file.
+    NEED_LATENCY = 1 << 1,       // Latency histograms.
+    NEED_TIMELINE = 1 << 2,      // Operations by bucket, and the system counters.
+    NEED_FILE_TIMELINE = 1 << 3, // ... and by file in each bucket.
+    NEED_LAYERS = 1 << 4,        // Layers and, with the timeline, epochs and coverage.
+    NEED_RUN_COVERAGE = 1 << 5,  // Coverage over all processes together.
+    NEED_ALL_COUNTERS = 1 << 6,  // Else only iowait is kept of each core.
+    NEED_SAMPLES = 1 << 7,
+    NEED_SAMPLE_TIMELINE = 1 << 8,
+    NEED_EVERYTHING = (1 << 9) - 1,
+};
+
+// A zeroed query has every default.
+struct query {
+    unsigned needs;
+    int threads;
+
+    int64_t granularity_ns; // 0 picks one.
+    bool align_first;       // Else buckets lie on the absolute clock.
+    int64_t since_ns;       // From the start of the first bucket.
+    int64_t until_ns;       // Likewise; 0 for the end.
+
+    int64_t profile_width_ns; // 0 takes it from the trace.
+    bool weighted;            // Profile time is spread on a ramp, not evenly.
+    bool trace_wins;          // Drop profile rows whose key also has traced calls ...
+    bool trace_wins_by_file;  // ... with the file in that key.
+
+    const char *process; // Comma-separated selectors, or NULL for all.
+    const char *thread;
+
+    preset_list presets; // The first whose `detect` matches is used, else the last.
+    bool keep_ignored;
+};
+
+static inline bool query_has_window(const struct query *query)
+{
+    return query->since_ns || query->until_ns;
+}

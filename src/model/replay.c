@@ -1,0 +1,278 @@
+// Replays the journals, one process at a time and in order of start, into cells and coverage.
+#include "base/number.h"
+#include "base/workers.h"
+#include "model/call_records.h"
+#include "model/coverage.h"
+#include "model/finishing.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+// What the replay needs of an operation, kept small.
+struct target {
+    uint32_t class;
+    uint32_t stand_in;  // The operation that its cells are filed under.
+    uint32_t open_cell; // Index + 1 of its latest cell.
+};
+
+struct replay {
+    struct finishing *state;
+    struct target *targets;
+    bool covering;
+    struct coverage_plan plan;
+    ARRAY(block_list) tasks; // By process; then all blocks, if the whole run's coverage is wanted.
+    atomic_size_t taken;
+    pthread_mutex_t lock; // For the model's bins, and `error`.
+    struct error *error;
+};
+
+// One process's pass.
+struct sweep {
+    struct replay *replay;
+    struct model *model;
+    struct process *process;
+    struct span bucket;
+    const struct span *epochs;
+    size_t epoch_count, epoch;
+    bin_map bins;
+};
+
+struct stand_in {
+    struct site key; // With the class in place of the file.
+    uint32_t operation;
+};
+
+static struct target *make_targets(const struct finishing *state)
+{
+    const struct model *model = state->model;
+    bool by_file = (state->query->needs & NEED_FILE_TIMELINE) || state->query->trace_wins;
+    struct target *targets = xcalloc(model->operations.count, sizeof *targets);
+    SCOPED(map_deinit) MAP(struct stand_in) firsts = {0};
+    for (uint32_t i = 0; i < model->operations.count; i++) {
+        const struct operation *operation = &model->operations.items[i];
+        targets[i] = (struct target){operation->class, i, 0};
+        // Rows that will be split must stay apart: the remainders depend on each one's count.
+        if (by_file ||
+            model->grid.row_width_ns[operation->site.origin] > model->grid.granularity_ns)
+            continue;
+        struct site key = operation->site;
+        key.file = operation->class;
+        bool added;
+        struct stand_in *first = MAP_PUT(&firsts, &key, &added);
+        if (added)
+            first->operation = i;
+        targets[i].stand_in = first->operation;
+    }
+    return targets;
+}
+
+// A worker that has no epochs of its own is in those of its parent.
+static void choose_epochs(struct sweep *sweep)
+{
+    const struct process *owner = sweep->process;
+    if (!owner->epochs.count && owner->facts.parent_pid != UNKNOWN)
+        owner =
+            model_process(sweep->model, owner->facts.key.host, owner->facts.parent_pid) ?: owner;
+    sweep->epochs = owner->epochs.items;
+    sweep->epoch_count = owner->epochs.count;
+}
+
+// `now_ns` never decreases; `at_ns` is at or after it.
+static int32_t epoch_at(struct sweep *sweep, int64_t now_ns, int64_t at_ns)
+{
+    while (sweep->epoch < sweep->epoch_count && sweep->epochs[sweep->epoch].end_ns <= now_ns)
+        sweep->epoch++;
+    for (size_t i = sweep->epoch; i < sweep->epoch_count && sweep->epochs[i].start_ns <= at_ns; i++)
+        if (at_ns < sweep->epochs[i].end_ns)
+            return (int32_t)i + 1;
+    return 0;
+}
+
+ALWAYS_INLINE void add_to_cell(struct sweep *sweep, uint32_t operation,
+                               const struct call_record *record, int64_t at_ns, int64_t width_ns)
+{
+    const struct grid *grid = &sweep->model->grid;
+    if (at_ns >= sweep->bucket.end_ns && at_ns != NO_TIME) {
+        sweep->bucket.start_ns = floor_to(at_ns, grid->granularity_ns, grid->origin_ns);
+        sweep->bucket.end_ns = sweep->bucket.start_ns + grid->granularity_ns;
+    }
+    int64_t start_ns = sweep->bucket.start_ns;
+    uint32_t parts = 1;
+    if (width_ns > grid->granularity_ns) {
+        start_ns = floor_to(at_ns, width_ns, grid->origin_ns);
+        parts = (uint32_t)(width_ns / grid->granularity_ns);
+    }
+    // A profile row is put in the epoch that holds its middle; a stored row knows its own.
+    int32_t epoch = record->aggregate && sweep->replay->state->stored
+                        ? record->epoch
+                        : epoch_at(sweep, at_ns, at_ns + width_ns / 2);
+
+    uint32_t stand_in = sweep->replay->targets[operation].stand_in;
+    uint32_t *open = &sweep->replay->targets[stand_in].open_cell;
+    struct cell *cell = *open ? &sweep->process->cells.items[*open - 1] : NULL;
+    if (!cell || cell->start_ns != start_ns || cell->epoch != epoch || cell->parts != parts) {
+        cell = ARRAY_ADD(&sweep->process->cells);
+        *cell = (struct cell){stand_in, parts, epoch, parts > 1, start_ns, EMPTY_TALLY};
+        *open = (uint32_t)sweep->process->cells.count;
+    }
+    cell->estimated |= record->estimated;
+    tally_add(&cell->tally, &record->tally);
+}
+
+static void add_to_totals(struct sweep *sweep, uint32_t operation, const struct call_record *record)
+{
+    tally_add(&sweep->model->operations.items[operation].tally, &record->tally);
+    if (!record->aggregate || !sweep->replay->state->stored)
+        bins_add_tally(&sweep->bins, operation, &record->tally,
+                       sweep->replay->state->query->needs & NEED_LATENCY);
+}
+
+static int cell_order(const void *first, const void *second)
+{
+    const struct cell *a = first, *b = second;
+    return COMPARE(a->operation, b->operation) ?: COMPARE(a->start_ns, b->start_ns) ?:
+           COMPARE(a->epoch, b->epoch) ?: COMPARE(a->parts, b->parts);
+}
+
+void coalesce_cells(struct process *process)
+{
+    ARRAY_SORT(&process->cells, cell_order);
+    size_t kept = 0;
+    ARRAY_EACH(cell, &process->cells) {
+        struct cell *last = &process->cells.items[kept ? kept - 1 : 0];
+        if (kept && cell_order(last, cell) == 0) {
+            tally_add(&last->tally, &cell->tally);
+            last->estimated |= cell->estimated;
+        } else {
+            process->cells.items[kept++] = *cell;
+        }
+    }
+    process->cells.count = process->cells.capacity = kept;
+    process->cells.items = xrealloc(process->cells.items, kept, sizeof(struct cell));
+}
+
+// Replays `blocks` into `process`, or into the whole run's coverage if that is NULL.
+static void sweep_blocks(struct replay *replay, block_list *blocks, struct process *process)
+{
+    const struct query *query = replay->state->query;
+    struct model *model = replay->state->model;
+    struct sweep sweep = {replay, model, process, NO_SPAN, .bins = {0}};
+    if (process)
+        choose_epochs(&sweep);
+    bool totals = process && query_has_window(query);
+    bool cells = process && ((query->needs & NEED_TIMELINE) || query->trace_wins);
+    SCOPED(free_pointer) struct interval_union *unions = coverage_start(&replay->plan);
+
+    struct journal_reader reader;
+    journal_reader_init(&reader, blocks);
+    for (struct journal_record entry; journal_read(&reader, &entry);) {
+        struct call_record record = get_call_record(entry.payload);
+        const struct share *share = entry.block->journal->owner;
+        uint32_t operation = share->operations[record.site];
+        if (operation == DROPPED)
+            continue;
+        int64_t width_ns = 0;
+        if (record.aggregate && entry.at_ns != NO_TIME)
+            width_ns = model->grid.row_width_ns[model->operations.items[operation].site.origin];
+        if (!grid_includes(&model->grid, entry.at_ns, width_ns))
+            continue;
+        if (totals)
+            add_to_totals(&sweep, operation, &record);
+        if (cells)
+            add_to_cell(&sweep, operation, &record, entry.at_ns, width_ns);
+        if (replay->covering && !record.aggregate && entry.at_ns != NO_TIME)
+            coverage_add(&replay->plan, unions, replay->targets[operation].class,
+                         (struct span){entry.at_ns, entry.at_ns + record.tally.time_ns});
+    }
+    if (replay->covering)
+        *(process ? &process->coverage : &model->run_coverage) =
+            coverage_result(&replay->plan, unions);
+    if (process)
+        coalesce_cells(process);
+
+    pthread_mutex_lock(&replay->lock);
+    replay->error = error_first(replay->error, journal_reader_finish(&reader));
+    ARRAY_EACH(bin, &sweep.bins)
+        bins_add(&model->bins, bin);
+    pthread_mutex_unlock(&replay->lock);
+    map_deinit(&sweep.bins);
+}
+
+static void sweep_tasks(void *argument)
+{
+    struct replay *replay = argument;
+    const struct model *model = replay->state->model;
+    for (size_t taken; (taken = replay->taken++) < replay->tasks.count;) {
+        size_t task = replay->tasks.count - 1 - taken; // The whole run is the longest task.
+        sweep_blocks(replay, &replay->tasks.items[task],
+                     task < model->processes.count ? &model->processes.items[task] : NULL);
+    }
+}
+
+static void adopt_stored_coverage(struct finishing *state)
+{
+    const struct query *query = state->query;
+    struct model *model = state->model;
+    if (!state->only_stored || state->stored->preset_text != model->layers.preset_text ||
+        query_has_window(query) || query->thread || query->keep_ignored) {
+        ARRAY_PUSH(&model->cautions,
+                   atom_of_string("a stored run keeps busy time and overlap only as it was "
+                                  "imported, so they are left out; read the trace to get them"));
+        return;
+    }
+    ARRAY_EACH(row, &state->stored->coverage) {
+        struct process *process = model_process(model, row->process.host, row->process.pid);
+        int layer = model_layer(model, row->layer);
+        bool wanted = row->whole_run ? (query->needs & NEED_RUN_COVERAGE) && !query->process
+                                     : process != NULL;
+        if (!wanted || layer == NO_LAYER)
+            continue;
+        struct coverage **coverage = row->whole_run ? &model->run_coverage : &process->coverage;
+        if (!*coverage)
+            *coverage = xcalloc(model->layers.list.count, sizeof **coverage);
+        (*coverage)[layer] = row->coverage;
+    }
+}
+
+static void replay_deinit(struct replay *replay)
+{
+    free(replay->targets);
+    coverage_plan_deinit(&replay->plan);
+    ARRAY_EACH(blocks, &replay->tasks)
+        array_deinit(blocks);
+    array_deinit(&replay->tasks);
+}
+
+struct error *finish_timeline(struct finishing *state)
+{
+    const struct query *query = state->query;
+    struct model *model = state->model;
+    bool layered = (query->needs & NEED_LAYERS) && state->preset;
+    SCOPED(replay_deinit)
+    struct replay replay = {state, make_targets(state), layered && !state->stored,
+                            .lock = PTHREAD_MUTEX_INITIALIZER};
+    coverage_plan_init(&replay.plan, model);
+    bool whole_run = replay.covering && (query->needs & NEED_RUN_COVERAGE);
+    for (size_t i = 0; i < model->processes.count + whole_run; i++)
+        ARRAY_PUSH(&replay.tasks, (block_list){0});
+    ARRAY_EACH(share, &state->shares) {
+        ARRAY_EACH(block, &share->builder->journal.blocks) {
+            uint32_t process = share->processes[block->lane];
+            if (process >= replay.tasks.count)
+                continue; // DROPPED.
+            ARRAY_PUSH(&replay.tasks.items[process], *block);
+            if (whole_run)
+                ARRAY_PUSH(ARRAY_LAST(&replay.tasks), *block);
+        }
+    }
+    int threads = (int)min_size((size_t)query->threads, replay.tasks.count);
+    workers_run(threads ?: 1, sweep_tasks, &replay);
+
+    if (layered && state->stored)
+        adopt_stored_coverage(state);
+    if (state->stored && query_has_window(query) && model->operations.count)
+        ARRAY_PUSH(&model->cautions,
+                   atom_of_string("a stored run has histograms only for its whole length, so sizes "
+                                  "and percentiles are left out"));
+    return error_take(&replay.error);
+}

@@ -1,0 +1,66 @@
+// tally.h: the totals and extremes of a set of calls. Adding is commutative, so the order of
+// threads and files never shows.
+#pragma once
+
+#include "base/macros.h"
+
+#define UNKNOWN INT64_C(-1)
+
+// What one call took. Each number is at least 0, or UNKNOWN.
+struct cost {
+    int64_t duration_ns, bytes, offset;
+    bool failed;
+};
+
+// Both are UNKNOWN until a value is added.
+struct extremes {
+    int64_t min, max;
+};
+
+struct tally {
+    int64_t count, errors, time_ns, bytes;
+    struct extremes duration, size, offset;
+};
+
+#define EMPTY_TALLY \
+    ((struct tally){0, 0, 0, 0, {UNKNOWN, UNKNOWN}, {UNKNOWN, UNKNOWN}, {UNKNOWN, UNKNOWN}})
+
+static inline void extremes_add(struct extremes *into, struct extremes from)
+{
+    into->min = (uint64_t)from.min < (uint64_t)into->min ? from.min : into->min; // UNKNOWN loses.
+    into->max = max_i64(into->max, from.max);
+}
+
+static inline void tally_add(struct tally *into, const struct tally *from)
+{
+    into->count = add_capped(into->count, from->count);
+    into->errors = add_capped(into->errors, from->errors);
+    into->time_ns = add_capped(into->time_ns, from->time_ns);
+    into->bytes = add_capped(into->bytes, from->bytes);
+    extremes_add(&into->duration, from->duration);
+    extremes_add(&into->size, from->size);
+    extremes_add(&into->offset, from->offset);
+}
+
+static inline struct tally tally_of(const struct cost *cost)
+{
+    return (struct tally){1,
+                          cost->failed,
+                          max_i64(cost->duration_ns, 0),
+                          max_i64(cost->bytes, 0),
+                          {cost->duration_ns, cost->duration_ns},
+                          {cost->bytes, cost->bytes},
+                          {cost->offset, cost->offset}};
+}
+
+// The total time, or UNKNOWN if no call was timed.
+static inline int64_t tally_time(const struct tally *tally)
+{
+    return tally->time_ns || tally->duration.max != UNKNOWN ? tally->time_ns : UNKNOWN;
+}
+
+// The total bytes, or UNKNOWN if no call had a size.
+static inline int64_t tally_bytes(const struct tally *tally)
+{
+    return tally->bytes || tally->size.max != UNKNOWN ? tally->bytes : UNKNOWN;
+}

@@ -1,0 +1,107 @@
+#include "render/escape.h"
+
+#include <wchar.h>
+
+struct character {
+    struct slice bytes;
+    int32_t point; // -1 for a byte that is not UTF-8.
+};
+
+static bool take_character(struct slice *rest, struct character *character_out)
+{
+    if (!rest->size)
+        return false;
+    size_t length = utf8_length(*rest);
+    const unsigned char *bytes = (const unsigned char *)rest->data;
+    int32_t point = length > 1 ? bytes[0] & (0x7f >> length) : length ? bytes[0] : -1;
+    for (size_t i = 1; i < length; i++)
+        point = point << 6 | (bytes[i] & 0x3f);
+    *character_out = (struct character){{rest->data, length ?: 1}, point};
+    *rest = slice_from(*rest, length ?: 1);
+    return true;
+}
+
+static bool is_control(int32_t point)
+{
+    return point < ' ' || (point >= 0x7f && point <= 0x9f) ||
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+}
+
+static void add_visibly(struct text *out, struct character character)
+{
+    if (!is_control(character.point))
+        text_add(out, character.bytes);
+    else if (character.bytes.size == 1)
+        text_printf(out, "\\x%02x", (unsigned char)character.bytes.data[0]);
+    else
+        text_printf(out, "\\u%04x", character.point);
+}
+
+static bool is_one_of(struct character character, const char *set)
+{
+    return character.point > 0 && character.point < 0x80 && strchr(set, character.point);
+}
+
+void escape_terminal(struct text *out, struct slice text)
+{
+    for (struct character character; take_character(&text, &character);)
+        add_visibly(out, character);
+}
+
+void escape_markdown(struct text *out, struct slice text)
+{
+    for (struct character character; take_character(&text, &character);) {
+        if (is_one_of(character, "<>&")) {
+            text_printf(out, "&%s;",
+                        character.point == '<'   ? "lt"
+                        : character.point == '>' ? "gt"
+                                                 : "amp");
+            continue;
+        }
+        if (is_one_of(character, "\\`*_[]|~#$"))
+            text_add_char(out, '\\');
+        add_visibly(out, character);
+    }
+}
+
+void escape_json(struct text *out, struct slice text)
+{
+    text_add_char(out, '"');
+    for (struct character character; take_character(&text, &character);) {
+        if (character.point >= 0 && is_control(character.point)) {
+            text_printf(out, "\\u%04x", character.point);
+            continue;
+        }
+        if (character.point < 0 || is_one_of(character, "\"\\"))
+            text_add_char(out, '\\');
+        add_visibly(out, character);
+    }
+    text_add_char(out, '"');
+}
+
+void escape_csv(struct text *out, struct slice text)
+{
+    bool quoted = slice_contains(text, ",") || slice_contains(text, "\"") || !text.size;
+    if (quoted)
+        text_add_char(out, '"');
+    struct slice trimmed = slice_trim(text);
+    if (trimmed.size && trimmed.data[0] && strchr("=+-@", trimmed.data[0]))
+        text_add_char(out, '\'');
+    for (struct character character; take_character(&text, &character);) {
+        if (character.point == '"')
+            text_add_char(out, '"');
+        add_visibly(out, character);
+    }
+    if (quoted)
+        text_add_char(out, '"');
+}
+
+size_t display_width(struct slice text)
+{
+    size_t width = 0;
+    for (struct character character; take_character(&text, &character);) {
+        int columns = wcwidth(character.point);
+        width += columns < 0 ? 1 : (size_t)columns;
+    }
+    return width;
+}

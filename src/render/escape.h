@@ -1,0 +1,20 @@
+// escape.h: text from a trace stays text, wherever it is shown.
+// Each function appends valid UTF-8; a byte that is not becomes the four characters \xNN.
+#pragma once
+
+#include "base/text.h"
+
+// Control characters, and those that change the direction of text, are spelled out too.
+void escape_terminal(struct text *out, struct slice text);
+
+// As for a terminal, and with nothing that Markdown or HTML would act on.
+void escape_markdown(struct text *out, struct slice text);
+
+// With the quotes.
+void escape_json(struct text *out, struct slice text);
+
+// Quoted if need be. A text that a spreadsheet would take for a formula gains a leading '.
+void escape_csv(struct text *out, struct slice text);
+
+// The terminal columns that escaped text takes.
+size_t display_width(struct slice text);

@@ -1,0 +1,89 @@
+// GitHub's Markdown.
+#include "render/escape.h"
+#include "render/formats.h"
+
+// Markdown drops leading spaces, and in a tree they carry meaning.
+static void add_cell(struct text *out, struct value value)
+{
+    for (; value.unit == UNIT_TEXT && *value.text == ' '; value.text++)
+        text_printf(out, "&nbsp;");
+    const char *fence = value.unit == UNIT_CHART ? "`" : "";
+    text_add(out, slice_of(fence));
+    describe_value(out, value, escape_markdown);
+    text_add(out, slice_of(fence));
+}
+
+static void add_grid(struct text *out, const struct shown_table *shown)
+{
+    const struct table *table = shown->table;
+    SCOPED(array_deinit) ARRAY(size_t) columns = {0};
+    for (size_t column = 0; column < table->columns.count; column++)
+        if (column_is_shown(shown, column))
+            ARRAY_PUSH(&columns, column);
+    for (size_t line = 0; line < shown->rows + 2; line++) {
+        ARRAY_EACH(column, &columns) {
+            text_printf(out, "| ");
+            if (line == 0)
+                escape_markdown(out, slice_of(table->columns.items[*column].heading));
+            else if (line == 1)
+                text_printf(out, "%s", column_is_numeric(shown, *column) ? "---:" : "---");
+            else
+                add_cell(out, table_at(table, line - 2, *column));
+            text_add_char(out, ' ');
+        }
+        text_printf(out, "|\n");
+    }
+}
+
+// Each value of `row` from column `first` on, as an item of a list.
+static void add_labelled(struct text *out, const struct table *table, size_t row, size_t first,
+                         const char *indent)
+{
+    for (size_t column = first; column < table->columns.count; column++) {
+        struct value value = table_at(table, row, column);
+        if (!table->columns.items[column].heading || value.unit == UNIT_NONE)
+            continue;
+        text_printf(out, "%s- %s: ", indent, table->columns.items[column].heading);
+        add_cell(out, value);
+        text_add_char(out, '\n');
+    }
+}
+
+static void add_list(struct text *out, const struct shown_table *shown)
+{
+    for (size_t row = 0; row < shown->rows; row++) {
+        text_printf(out, "%zu. **", row + 1);
+        add_cell(out, table_at(shown->table, row, 0));
+        text_printf(out, "**\n");
+        add_labelled(out, shown->table, row, 1, "    ");
+    }
+}
+
+static void add_paragraph(struct text *out, const char *before, const char *text)
+{
+    if (!text)
+        return;
+    text_printf(out, "%s%s", out->count ? "\n" : "", before);
+    escape_markdown(out, slice_of(text));
+    text_add_char(out, '\n');
+}
+
+void render_markdown(const struct document *document)
+{
+    SCOPED(text_deinit) struct text out = {0};
+    ARRAY_EACH(shown, &document->tables) {
+        add_paragraph(&out, "### ", shown->table->title);
+        if (out.count)
+            text_add_char(&out, '\n');
+        if (shown->table->layout == LAYOUT_GRID)
+            add_grid(&out, shown);
+        else if (shown->table->layout == LAYOUT_LIST)
+            add_list(&out, shown);
+        else if (shown->rows)
+            add_labelled(&out, shown->table, 0, 0, "");
+        add_paragraph(&out, "", table_footer(shown));
+    }
+    ARRAY_EACH(warning, &document->results->warnings)
+        add_paragraph(&out, "> Warning: ", *warning);
+    write_text(document, &out);
+}

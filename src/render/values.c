@@ -1,0 +1,125 @@
+// Single values, and the choices that text and Markdown make alike.
+#include "base/number.h"
+#include "base/units.h"
+#include "render/formats.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+void write_number(struct text *out, struct value value)
+{
+    if (value.unit == UNIT_BOOLEAN) {
+        text_add(out, slice_of(value.integer ? "true" : "false"));
+    } else if (value.unit < UNIT_NUMBER) {
+        text_printf(out, "%" PRId64, value.integer);
+    } else {
+        char digits[32];
+        snprintf(digits, sizeof digits, "%.15g", value.real);
+        if (strtod(digits, NULL) != value.real)
+            snprintf(digits, sizeof digits, "%.17g", value.real);
+        text_printf(out, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
+    }
+}
+
+static struct label format_instant(int64_t at_ns)
+{
+    struct label label = {""};
+    time_t seconds = at_ns / SECOND;
+    struct tm parts;
+    if (gmtime_r(&seconds, &parts))
+        strftime(label.text, sizeof label.text, "%Y-%m-%d %H:%M:%SZ", &parts);
+    return label;
+}
+
+static void describe_chart(struct text *out, const char *levels)
+{
+    static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    for (; *levels; levels++)
+        text_add(out, slice_of(bars[*levels - '0']));
+}
+
+void describe_value(struct text *out, struct value value, escaper *escape)
+{
+    switch (value.unit) {
+    case UNIT_NONE:
+        return;
+    case UNIT_TEXT:
+    case UNIT_PATH:
+        return escape(out, slice_of(value.text));
+    case UNIT_CHART:
+        return describe_chart(out, value.text);
+    case UNIT_BOOLEAN:
+        return text_add(out, slice_of(value.integer ? "yes" : "no"));
+    case UNIT_ID:
+    case UNIT_EXACT:
+        return write_number(out, value);
+    case UNIT_COUNT:
+        return text_printf(out, "%s", format_count(value.integer).text);
+    case UNIT_DURATION:
+        return text_printf(out, "%s", format_duration(value.integer).text);
+    case UNIT_OFFSET:
+        return text_printf(out, "%s", format_exact_duration(value.integer).text);
+    case UNIT_INSTANT:
+        return text_printf(out, "%s", format_instant(value.integer).text);
+    case UNIT_BYTES:
+        return text_printf(out, "%s", format_bytes((double)value.integer).text);
+    case UNIT_NUMBER:
+        return text_printf(out, "%s", format_number(value.real).text);
+    case UNIT_BANDWIDTH:
+        return text_printf(out, "%s/s", format_bytes(value.real).text);
+    case UNIT_PERCENT:
+    case UNIT_CHANGE:
+        return text_printf(out, "%s%s", value.unit == UNIT_CHANGE && value.real > 0 ? "+" : "",
+                           format_percent(value.real).text);
+    }
+}
+
+bool column_is_shown(const struct shown_table *shown, size_t column)
+{
+    bool used = !shown->rows;
+    for (size_t row = 0; row < shown->rows && !used; row++)
+        used = table_at(shown->table, row, column).unit != UNIT_NONE;
+    return used && shown->table->columns.items[column].heading;
+}
+
+bool column_is_numeric(const struct shown_table *shown, size_t column)
+{
+    for (size_t row = 0; row < shown->rows; row++)
+        if (value_is_text(table_at(shown->table, row, column)))
+            return false;
+    return true;
+}
+
+static void describe_share(struct text *out, const struct shown_table *shown)
+{
+    const struct table *table = shown->table;
+    ARRAY_EACH(column, &table->columns) {
+        if (!table->weight || !column->name || strcmp(column->name, table->weight) != 0)
+            continue;
+        double visible = 0, total = 0;
+        for (size_t row = 0; row < table_rows(table); row++) {
+            struct value value = table_at(table, row, (size_t)(column - table->columns.items));
+            total += value.unit == UNIT_NONE ? 0 : (double)value.integer;
+            visible = row < shown->rows ? total : visible;
+        }
+        if (total > 0)
+            text_printf(out, ", %s of the total", format_percent(100 * visible / total).text);
+    }
+}
+
+const char *table_footer(const struct shown_table *shown)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    size_t rows = table_rows(shown->table);
+    if (!rows)
+        text_printf(&text, "No rows.");
+    if (shown->rows < rows) {
+        text_printf(&text, "%s of %s rows", format_count((int64_t)shown->rows).text,
+                    format_count((int64_t)rows).text);
+        describe_share(&text, shown);
+        text_printf(&text, "; --limit 0 shows all.");
+    }
+    if (shown->table->note && rows)
+        text_printf(&text, "%s%s", text.count ? " " : "", shown->table->note);
+    return text.count ? atom_text(atom_of(text_slice(&text))) : NULL;
+}

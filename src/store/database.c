@@ -1,0 +1,213 @@
+#include "store/database.h"
+
+#include "base/interrupt.h"
+#include "base/number.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+extern const char embedded_schema_sql[];
+
+// Entry n takes a database from version n to n + 1. Never edit one that has been released.
+static const char *const migrations[] = {embedded_schema_sql};
+
+enum {
+    APPLICATION_ID = 0x736f6e64, // "sond"
+    FORMAT_VERSION = COUNT_OF(migrations),
+    LOCK_WAIT_MS = 10 * 60 * 1000,
+    LOCK_POLL_MS = 20,
+};
+
+bool database_sniff(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    char head[sizeof magic];
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool whole = read(descriptor, head, sizeof head) == (ssize_t)sizeof head;
+    close(descriptor);
+    return whole && memcmp(head, magic, sizeof magic) == 0;
+}
+
+static int wait_for_lock(UNUSED void *argument, int tries)
+{
+    sqlite3_sleep(LOCK_POLL_MS);
+    return tries < LOCK_WAIT_MS / LOCK_POLL_MS && !interrupt_pending();
+}
+
+// An empty file counts as version 0.
+static int64_t checked_version(struct db *db)
+{
+    int64_t owner = db_select_integer(db, "PRAGMA application_id", 0);
+    int64_t version = db_select_integer(db, "PRAGMA user_version", 0);
+    bool empty = !version && !db_select_integer(db, "SELECT count(*) FROM sqlite_master", 0);
+    if (!db->error && !empty && (owner != APPLICATION_ID || version < 1))
+        db->error = error_new("%s is an SQLite database, but not one of sonde's", db->path);
+    if (!db->error && version > FORMAT_VERSION)
+        db->error = error_new("%s has format version %" PRId64 ", and this sonde reads up to "
+                              "version %d; use a newer sonde",
+                              db->path, version, FORMAT_VERSION);
+    return db->error ? FORMAT_VERSION : version;
+}
+
+static void migrate(struct db *db)
+{
+    for (int64_t version = checked_version(db); version < FORMAT_VERSION; version++) {
+        db_script(db, migrations[version]);
+        db_script(db, atom_text(atom_printf("PRAGMA application_id = %d;"
+                                            "PRAGMA user_version = %" PRId64,
+                                            APPLICATION_ID, version + 1)));
+    }
+}
+
+// Messages call the database `name`.
+static struct error *open_as(struct db *db, const char *path, const char *name)
+{
+    db->path = name;
+    // A name such as ":memory:" or "file:x" must mean a file.
+    SCOPED(free_pointer) char *plain = xasprintf("%s%s", *path && *path != '/' ? "./" : "", path);
+    // Even a reader asks to write, so that it can roll back what a killed import left.
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (*path ? 0 : SQLITE_OPEN_CREATE);
+    if (sqlite3_open_v2(plain, &db->handle, flags, NULL) != SQLITE_OK) {
+        db_fail(db);
+        return error_take(&db->error);
+    }
+    sqlite3_busy_handler(db->handle, wait_for_lock, NULL);
+    db_script(db, "PRAGMA trusted_schema = OFF; PRAGMA foreign_keys = ON");
+    checked_version(db);
+    return error_take(&db->error);
+}
+
+static void change_nothing(UNUSED struct db *db, UNUSED void *argument)
+{
+}
+
+struct error *database_open(struct db *db, const char *path)
+{
+    TRY(open_as(db, path ?: "", path ?: "the temporary database"));
+    if (checked_version(db) < FORMAT_VERSION)
+        return database_change(db, change_nothing, NULL);
+    return error_take(&db->error);
+}
+
+void database_close(struct db *db)
+{
+    ARRAY_EACH(cached, &db->statements)
+        sqlite3_finalize(cached->statement);
+    map_deinit(&db->statements);
+    sqlite3_close(db->handle);
+    error_destroy(db->error);
+    *db = (struct db){0};
+}
+
+struct error *database_change(struct db *db, void (*change)(struct db *, void *), void *argument)
+{
+    interrupt_defer();
+    db_script(db, "BEGIN IMMEDIATE");
+    migrate(db);
+    change(db, argument);
+    db_script(db, "COMMIT");
+    if (db->error)
+        sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+    // After a failed write, SQLite plays its journal back only at the next read.
+    if (db->error)
+        sqlite3_exec(db->handle, "PRAGMA user_version", NULL, NULL, NULL);
+    interrupt_resume();
+    return error_take(&db->error);
+}
+
+struct import {
+    const struct model *model;
+    int64_t id;
+};
+
+static void import_run(struct db *db, void *argument)
+{
+    struct import *import = argument;
+    import->id = database_save_run(db, import->model, UNKNOWN);
+}
+
+static struct error *import_into(const char *path, const char *name, struct import *import)
+{
+    SCOPED(database_close) struct db db = {0};
+    TRY(open_as(&db, path, name));
+    db_script(&db, "PRAGMA foreign_keys = OFF"); // They serve removal, and slow insertion.
+    return database_change(&db, import_run, import);
+}
+
+// Builds the database beside `path` and links it into place, unless another import is first.
+static struct error *import_new(const char *path, struct import *import, bool *done_out)
+{
+    SCOPED(free_pointer) char *draft = xasprintf("%s.%d.tmp", path, (int)getpid());
+    int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return error_errno("cannot create %s", path);
+    close(descriptor);
+    interrupt_remove(draft);
+    struct error *error = import_into(draft, path, import);
+    *done_out = !error && link(draft, path) == 0;
+    if (!error && !*done_out && errno != EEXIST) // This file system has no hard links.
+        close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    unlink(draft);
+    interrupt_remove(NULL);
+    return error;
+}
+
+struct error *database_import(const char *path, const struct model *model, int64_t *id_out)
+{
+    struct import import = {model, UNKNOWN};
+    bool done = false;
+    if (access(path, F_OK) != 0)
+        TRY(import_new(path, &import, &done));
+    if (!done)
+        TRY(import_into(path, path, &import));
+    *id_out = import.id;
+    return NULL;
+}
+
+struct error *database_find_run(struct db *db, const char *selector, int64_t *id_out)
+{
+    struct slice text = slice_of(selector);
+    struct db_value id = db_text(NULL), label = id, commit = id;
+    int64_t number;
+    if (parse_digits(text, &number))
+        id = db_integer(number);
+    else if (slice_starts_with(text, "label="))
+        label = db_text(selector + strlen("label="));
+    else if (slice_starts_with(text, "commit="))
+        commit = db_text(selector + strlen("commit="));
+    else if (!slice_is(text, "latest"))
+        return error_usage("\"%s\" names no run; give an id, label=L, commit=C or latest",
+                           selector);
+
+    *id_out = UNKNOWN;
+    DB_EACH(row, db,
+            "SELECT max(id) FROM run WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR label = ?2) "
+            "AND (?3 IS NULL OR substr(commit_id, 1, length(?3)) = ?3)",
+            id, label, commit)
+        *id_out = row_amount(row, 0);
+    if (!db->error && *id_out == UNKNOWN)
+        return error_new("%s has no run \"%s\"; `sonde runs --db %s` lists those it has", db->path,
+                         selector, db->path);
+    return error_take(&db->error);
+}
+
+int64_t database_remove_run(struct db *db, int64_t id)
+{
+    DB_RUN(db, "DELETE FROM run WHERE id = ?", db_integer(id));
+    return sqlite3_changes(db->handle);
+}
+
+int64_t database_keep_latest(struct db *db, int64_t count)
+{
+    DB_RUN(db, "DELETE FROM run WHERE id NOT IN (SELECT id FROM run ORDER BY id DESC LIMIT ?)",
+           db_integer(count));
+    return sqlite3_changes(db->handle);
+}
