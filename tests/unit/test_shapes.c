@@ -27,7 +27,7 @@ static uint64_t state = 1;
 static size_t random_below(size_t limit)
 {
     state = state * 6364136223846793005 + 1442695040888963407;
-    return (size_t)(state >> 33) % limit;
+    return (size_t)((state >> 32) * limit >> 32);
 }
 
 // A seed with up to three bytes changed, added or removed.
