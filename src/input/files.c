@@ -11,7 +11,8 @@ bool file_is_auxiliary(const char *path)
         if (slice_starts_with(part, ".") && !slice_is(part, ".") && !slice_is(part, ".."))
             return true;
     const char *extension = strrchr(path, '.') ?: "";
-    return strcasecmp(extension, ".zindex") == 0 || strcasecmp(extension, ".idx") == 0;
+    return strcasecmp(extension, ".zindex") == 0 || strcasecmp(extension, ".idx") == 0 ||
+           strcmp(extension, ".sst") == 0;
 }
 
 static void close_walk(FTS **walk)

@@ -94,6 +94,8 @@ static void add_to_group(struct grouping *grouping, const struct timeline_row *r
     group->time_ns = add_known(group->time_ns, tally_time(&row->tally));
     group->bytes = add_known(group->bytes, tally_bytes(&row->tally));
     group->estimated |= row->estimated;
+    if (row->operation->site.origin == ORIGIN_PROFILE)
+        group->folded_ns = add_capped(group->folded_ns, row->tally.time_ns);
 
     const struct site *site = &row->operation->site, *last = group->thread;
     if (!last || last->tid != site->tid || last->pid != site->pid || last->host != site->host) {

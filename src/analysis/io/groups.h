@@ -42,6 +42,7 @@ struct group_key {
 struct group {
     struct group_key key;
     int64_t count, errors, time_ns, bytes; // The last two may be UNKNOWN.
+    int64_t folded_ns;                     // The part of the time that is in profile rows.
     int64_t threads;
     int64_t busiest_ns; // The most time that one thread spent.
     const struct site *busiest;

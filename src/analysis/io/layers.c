@@ -7,6 +7,7 @@ struct tree {
     group_map totals; // By layer; one without calls is not shown.
     bucket_overlaps estimates;
     struct table *layers, *overlaps;
+    bool estimated, partial; // What the note must explain.
 };
 
 static struct value hidden_value(int64_t exposed_ns, int64_t total_ns)
@@ -36,6 +37,7 @@ static void put_layer(struct tree *tree, int number, const struct group *total, 
         atom_value(layer->parent == NO_LAYER ? 0 : model->layers.list.items[layer->parent].name));
     table_put(table, "count", "Calls", count_value(total->count));
     table_put(table, "time_ns", "Time", duration_value(total->time_ns));
+    table_put(table, "folded_ns", NULL, duration_value(total->folded_ns));
     table_put(table, "busy_ns", "Busy", duration_value(exact.busy_ns));
     table_put(table, "own_ns", "Own", duration_value(exact.own_ns));
     table_put(table, "bytes", "Bytes", bytes_value(total->bytes));
@@ -50,9 +52,8 @@ static void put_layer(struct tree *tree, int number, const struct group *total, 
                                  ? model->run_coverage[number].busy_ns
                                  : UNKNOWN));
     table_end_row(table);
-    if (hidden.unit == UNIT_NONE && guess.unit != UNIT_NONE)
-        table->note = "Est. is the share hidden behind compute as bucket totals suggest it, which "
-                      "can be far off.";
+    tree->estimated |= hidden.unit == UNIT_NONE && guess.unit != UNIT_NONE;
+    tree->partial |= total->folded_ns && exact.busy_ns != UNKNOWN;
 }
 
 static void put_estimates(struct tree *tree, int number)
@@ -105,4 +106,10 @@ void analyse_layers(const struct model *model, struct results *results)
     map_deinit(&tree.totals);
     tree.layers->on_request = table_rows(tree.layers) == 1 && !model->run_coverage;
     tree.overlaps->on_request = true;
+    if (tree.estimated || tree.partial)
+        tree.layers->note = atom_text(atom_printf(
+            "%s%s", tree.partial ? "Busy, Own and Hidden leave out folded calls. " : "",
+            tree.estimated
+                ? "Est. is the hidden share as bucket totals suggest it, which can be far off."
+                : ""));
 }

@@ -14,7 +14,7 @@ static size_t first_operation(const struct model *model, size_t process)
     return low;
 }
 
-// Whether profile rows hold at most 1% of the time of `layers` in these processes.
+// Whether profile rows hold at most 10% of the time of `layers` in these processes.
 static bool mostly_traced(const struct model *model, size_t first, size_t end, uint64_t layers)
 {
     int64_t times[ORIGIN_COUNT] = {0};
@@ -27,7 +27,7 @@ static bool mostly_traced(const struct model *model, size_t first, size_t end, u
         if (model_class(model, operation)->layers & layers)
             *sum = add_capped(*sum, operation->tally.time_ns);
     }
-    return times[ORIGIN_PROFILE] <= times[ORIGIN_TRACE] / 99;
+    return times[ORIGIN_PROFILE] <= times[ORIGIN_TRACE] / 9;
 }
 
 struct coverage exact_coverage(const struct model *model, const struct process *process, int layer)

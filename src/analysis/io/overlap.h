@@ -3,8 +3,9 @@
 
 #include "analysis/io/groups.h"
 
-// A layer's coverage in one process, or summed over all for NULL. A figure is UNKNOWN if the run
-// lacks it, or if over 1% of the time it rests on is in profile rows, which have no intervals.
+// A layer's coverage by traced calls in one process, or summed over all for NULL. A figure is
+// UNKNOWN if the run lacks it, or if over 10% of the time it rests on is in profile rows, which
+// have no intervals.
 struct coverage exact_coverage(const struct model *model, const struct process *process, int layer);
 
 // Whether the run has compute, and the layer is neither that nor above it.

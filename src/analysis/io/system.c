@@ -115,7 +115,8 @@ void analyse_system(const struct model *model, struct results *results)
     SCOPED(map_deinit) system_map rows = system_by_bucket(model, true);
     struct table *table = results_add(results, "system", "System counters");
     table->people_limit = 4 * COUNT_OF(columns);
-    table->note = "An r near 1 means that the counter is high in the buckets where I/O time is.";
+    table->note = "An r near 1 means that the counter is high in the buckets where I/O time is. "
+                  "DFTracer's CPU shares count from boot, so they barely move.";
     put_series(table, &(struct system_row){0}, 0, SYS_IOWAIT, NULL);
     table_clear(table);
     if (!rows.count)

@@ -39,9 +39,10 @@ void find_cold_epoch(struct review *review)
             atom_printf("The first epoch is slow: %s, where later ones take %s",
                         format_duration(first->duration_ns).text,
                         format_duration(whole_ns(median(&durations))).text),
-            atom_printf("a process spends %s of it on loading and I/O, and %s of a later one",
-                        format_duration(whole_ns(input_ns(first))).text,
-                        format_duration(whole_ns(median(&inputs))).text),
+            atom_printf(
+                "the threads of a process spend %s on loading and I/O in it, and %s in a later one",
+                format_duration(whole_ns(input_ns(first))).text,
+                format_duration(whole_ns(median(&inputs))).text),
             whole_ns(fmin((double)first->duration_ns - median(&durations),
                           input_ns(first) - median(&inputs))),
             "The caches start cold. Stage the data on node-local storage, or read it ahead "

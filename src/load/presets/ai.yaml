@@ -24,8 +24,8 @@ layers:
     when: {name: fetch.iter}
   - name: data_loader
     parent: fetch_data
-    # fetch.block is the body of the training loop, not a part of loading.
-    when: {category: [data, data_loader, dataloader], not: {name: fetch.block}}
+    # fetch.iter is the parent layer, and fetch.block the body of the training loop.
+    when: {category: [data, data_loader, dataloader], not: {name: [fetch.iter, fetch.block]}}
     metrics:
       init: {name: "*init*"}
       item: {name: "*item*"}
