@@ -61,7 +61,7 @@ def against_peers(many: Path) -> None:
     if utils := python_peer("dftracer-utils", "dftracer-utils==0.0.14"):
         query = ["--group-by", "io_cat", "--agg", "count,sum:dur,sum:ret", "--time-bucket", "10s"]
         peers["dftracer_view"] = [utils / "dftracer_view", "-d", traces, *query], 1
-    # It fails to import with any later dftracer-utils, and needs $USER. posix is its fastest preset.
+    # It cannot be imported with dftracer-utils 0.0.14, and needs $USER.
     if analyzer := python_peer("dfanalyzer", "dftracer-analyzer==0.0.9", "dftracer-utils==0.0.12"):
         settings = [
             "analyzer/preset=posix",
