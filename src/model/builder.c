@@ -128,14 +128,16 @@ static void add_samples(struct sink *sink, const struct sample *samples, size_t 
         if (!builder->stored.runs)
             widen_process(&builder->lanes.items[total->lane].facts,
                           (struct span){sample->at_ns, sample->at_ns});
-        if (replay) {
+        total->preferred |= sample->preferred;
+        if (builder->query->needs & NEED_SAMPLE_ORDER) {
+            ARRAY_PUSH(&builder->single_samples, *sample);
+        } else if (replay) {
             uint8_t *at = journal_begin(&builder->sample_journal, 0, sample->at_ns);
             at = varint_put(at, (uint64_t)(total - builder->samples.items));
             at = put_amount(put_amount(at, sample->count), sample->value);
-            journal_end(&builder->sample_journal, at);
+            journal_end(&builder->sample_journal, varint_put(at, sample->fraction));
         } else {
-            total->count = add_capped(total->count, sample->count);
-            total->value = add_capped(total->value, sample->value);
+            SAMPLE_ADD(total, sample);
         }
     }
 }
@@ -225,6 +227,7 @@ void builder_deinit(struct builder *builder)
     array_deinit(&builder->epochs);
     map_deinit(&builder->samples);
     journal_deinit(&builder->sample_journal);
+    array_deinit(&builder->single_samples);
     array_deinit(&builder->counters);
     array_deinit(&builder->threads);
     map_deinit(&builder->aliases);

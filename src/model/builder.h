@@ -40,7 +40,11 @@ struct sample_total {
     struct sample_key key;
     uint32_t lane;
     int64_t count, value;
+    uint32_t fraction;
+    bool preferred;
 };
+
+typedef ARRAY(struct sample) sample_list;
 
 // Coverage cannot be worked out from buckets, so a stored run brings its own.
 struct stored_coverage {
@@ -75,6 +79,7 @@ struct builder {
 
     MAP(struct sample_total) samples;
     struct journal sample_journal;
+    sample_list single_samples; // With NEED_SAMPLE_ORDER.
 
     ARRAY(struct counter) counters;
     struct span counter_times;

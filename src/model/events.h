@@ -94,11 +94,23 @@ struct sample_key {
     uint32_t zero;
 };
 
-// `count` samples of one stack, which together weigh `value`. Both are at least 0.
+// Whether all frames of a metric are finished names, as with FRAME_VERBATIM.
+static inline bool metric_is_verbatim(atom metric)
+{
+    return slice_is(atom_slice(metric), "span");
+}
+
+#define FRACTION_ONE 1000000000 // Fractional weights are kept in billionths.
+
+// `count` samples of one stack, which together weigh `value`. Both are at least 0, and a count of
+// 0 beside a weight means that the source does not say how many samples there were.
 struct sample {
     struct sample_key key;
     int64_t at_ns; // Or NO_TIME.
     int64_t count, value;
+    uint32_t fraction;  // Of a unit, on top of `value`; below FRACTION_ONE.
+    bool preferred;     // The source names this metric as the one to show.
+    struct place place; // Optional: orders samples that have no time.
 };
 
 struct counter {

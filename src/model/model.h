@@ -114,13 +114,26 @@ struct layers {
 };
 
 // The samples of one key in one bucket, or over the whole run if `start_ns` is NO_TIME.
+// With NEED_SAMPLE_ORDER a row is one sample, and each thread's rows are in the order of time.
 struct sample_row {
     struct sample_row_key {
         struct sample_key sample;
         int64_t start_ns;
     } key;
     int64_t count, value;
+    uint32_t fraction; // As in `struct sample`.
+    bool preferred;
 };
+
+// Adds a sample, or another row, to a row.
+#define SAMPLE_ADD(into, from)                                               \
+    do {                                                                     \
+        uint32_t sum_of_fractions = (into)->fraction + (from)->fraction;     \
+        (into)->count = add_capped((into)->count, (from)->count);            \
+        (into)->value = add_capped(add_capped((into)->value, (from)->value), \
+                                   sum_of_fractions >= FRACTION_ONE);        \
+        (into)->fraction = sum_of_fractions % FRACTION_ONE;                  \
+    } while (0)
 
 typedef MAP(struct sample_row) sample_map;
 

@@ -14,6 +14,7 @@ enum need {
     NEED_SAMPLES = 1 << 7,
     NEED_SAMPLE_TIMELINE = 1 << 8,
     NEED_EVERYTHING = (1 << 9) - 1,
+    NEED_SAMPLE_ORDER = 1 << 9, // Each sample is a row of its own, so memory follows events.
 };
 
 // A zeroed query has every default.

@@ -47,7 +47,7 @@ size_t stack_depth(stack_id stack)
     return stack ? link_of(stack)->depth : 0;
 }
 
-static int frame_compare(const struct frame *a, const struct frame *b)
+int frame_compare(const struct frame *a, const struct frame *b)
 {
     return atom_compare(a->function, b->function) ?: atom_compare(a->module, b->module) ?:
            atom_compare(a->file, b->file) ?: COMPARE(a->line, b->line) ?:

@@ -9,6 +9,8 @@ enum {
     MAX_STACK_FRAMES = 65536, // Readers refuse deeper stacks.
 };
 
+#define STACK_TOO_DEEP "a stack is deeper than the limit of 65,536 frames"
+
 typedef uint32_t frame_id; // From 1.
 typedef uint32_t stack_id; // 0 is the empty stack.
 
@@ -16,6 +18,8 @@ enum frame_flag {
     FRAME_INLINED = 1,
     FRAME_KERNEL = 2,
     FRAME_JIT = 4,
+    FRAME_VERBATIM = 8, // `function` is no symbol but a finished name, and is never tidied.
+    FRAME_WAKER = 16,   // On the stack that woke this thread.
 };
 
 // Members are 0 where unknown.
@@ -29,6 +33,9 @@ struct frame {
 
 frame_id frame_of(const struct frame *frame);
 const struct frame *frame_get(frame_id id);
+
+// By content.
+int frame_compare(const struct frame *a, const struct frame *b);
 
 // The stack in which `caller` called `frame`.
 stack_id stack_push(stack_id caller, frame_id frame);

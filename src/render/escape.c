@@ -21,10 +21,12 @@ static bool take_character(struct slice *rest, struct character *character_out)
     return true;
 }
 
+// The last two are no characters, and XML forbids them.
 static bool is_control(int32_t point)
 {
     return point < ' ' || (point >= 0x7f && point <= 0x9f) ||
-           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069) ||
+           point == 0xfffe || point == 0xffff;
 }
 
 static void add_visibly(struct text *out, struct character character)
@@ -61,6 +63,22 @@ void escape_markdown(struct text *out, struct slice text)
         if (is_one_of(character, "\\`*_[]|~#$"))
             text_add_char(out, '\\');
         add_visibly(out, character);
+    }
+}
+
+void escape_xml(struct text *out, struct slice text)
+{
+    for (struct character character; take_character(&text, &character);) {
+        const char *entity = character.point == '<'    ? "&lt;"
+                             : character.point == '>'  ? "&gt;"
+                             : character.point == '&'  ? "&amp;"
+                             : character.point == '"'  ? "&quot;"
+                             : character.point == '\'' ? "&#39;"
+                                                       : NULL;
+        if (entity)
+            text_add(out, slice_of(entity));
+        else
+            add_visibly(out, character);
     }
 }
 

@@ -10,6 +10,9 @@ void escape_terminal(struct text *out, struct slice text);
 // As for a terminal, and with nothing that Markdown or HTML would act on.
 void escape_markdown(struct text *out, struct slice text);
 
+// As for a terminal, and fit for the text or a quoted attribute of XML and HTML.
+void escape_xml(struct text *out, struct slice text);
+
 // With the quotes.
 void escape_json(struct text *out, struct slice text);
 

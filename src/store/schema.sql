@@ -76,10 +76,12 @@ CREATE TABLE bin (
     PRIMARY KEY (run_id, site_id, axis, number)
 ) WITHOUT ROWID;
 
+-- fraction is in billionths, on top of value. preferred marks the metric to show by default.
 CREATE TABLE sample (
     run_id INTEGER NOT NULL REFERENCES run ON DELETE CASCADE, id INTEGER NOT NULL,
     metric TEXT, unit TEXT, host TEXT, pid INTEGER, tid INTEGER, thread TEXT, start_ns INTEGER,
     stack_id INTEGER, count INTEGER NOT NULL, value INTEGER NOT NULL,
+    fraction INTEGER NOT NULL, preferred INTEGER NOT NULL,
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
@@ -123,7 +125,8 @@ JOIN process ON process.run_id = layer_coverage.run_id AND process.id = process_
 CREATE VIEW samples AS
 SELECT sample.run_id, metric, unit, sample.host, pid, tid, thread, start_ns,
     CASE WHEN start_ns IS NOT NULL THEN granularity_ns END AS width_ns,
-    stack_id, stack.text AS stack, count, value
+    stack_id, stack.text AS stack, count,
+    CASE WHEN fraction THEN value + fraction / 1e9 ELSE value END AS value
 FROM sample
 LEFT JOIN stack ON stack.run_id = sample.run_id AND stack.id = stack_id
 JOIN run ON run.id = sample.run_id;

@@ -1,0 +1,28 @@
+// line_losses.h: gives losses their line numbers when threads read a text in chunks.
+#pragma once
+
+#include "formats/format.h"
+#include "input/chunks.h"
+
+// A file that is being read. All its threads share it.
+struct chunked_text {
+    const struct source *source;
+    struct chunks chunks;
+    uint64_t lines; // In the chunks that have been settled.
+};
+
+// What one thread found in its chunk. Zeroed, it is ready.
+struct line_losses {
+    uint64_t line; // The reader counts each line here, before it looks at it.
+    ARRAY(struct loss) losses;
+    const char *refusal; // Why the whole file is refused at this line, or NULL.
+};
+
+// Notes a loss at the current line. `reason` must be a constant.
+void line_losses_add(struct line_losses *found, enum severity severity, const char *reason);
+
+// Reports what was found, and makes ready for the next chunk. Call it for every chunk.
+void line_losses_settle(struct line_losses *found, struct chunked_text *text,
+                        const struct chunk *chunk);
+
+void line_losses_deinit(struct line_losses *found);

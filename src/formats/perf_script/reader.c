@@ -1,0 +1,282 @@
+// Recognises the text of `perf script`, and shares its samples out among threads.
+#include "base/map.h"
+#include "formats/line_losses.h"
+#include "formats/perf_script/lines.h"
+
+enum {
+    KNOWN_LINES = 1 << 14,
+    SNIFFED_LINES = 50,
+};
+
+#define BAD_LINE "a line is neither a sample nor a frame of one"
+
+struct reading {
+    struct chunked_text text;
+    atom host;
+};
+
+struct chain_frame {
+    frame_id id;
+    bool lacks_module;
+    uint64_t address;
+};
+
+// A recording repeats a few thousand frame lines, so each is parsed once and then known by its
+// hash, which is too long to collide.
+struct known_line {
+    XXH128_hash_t hash;
+    struct chain_frame frame;
+};
+
+struct parser {
+    const struct reading *reading;
+    struct sink *sink;
+    struct chunk chunk;
+    struct line_losses found;
+    struct known_line *known;
+
+    bool in_sample;
+    bool header_frame; // `chain` holds the frame from the header, which a call chain replaces.
+    struct sample sample;
+    ARRAY(struct chain_frame) chain; // Leaf first.
+
+    atom event, metric, unit, count_unit; // Of the last header.
+    atom named_comm;
+    int64_t named_pid;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+    chunk_deinit(&parser->chunk);
+    line_losses_deinit(&parser->found);
+    free(parser->known);
+    array_deinit(&parser->chain);
+}
+
+// perf prints "(inlined)" in place of a module. The function that holds the code has it.
+static frame_id with_module_of(frame_id inlined, frame_id holder)
+{
+    struct frame frame = *frame_get(inlined);
+    frame.module = frame_get(holder)->module;
+    frame.flags |= frame_get(holder)->flags;
+    return frame_of(&frame);
+}
+
+static void end_sample(struct parser *parser)
+{
+    if (!parser->in_sample)
+        return;
+    parser->in_sample = false;
+    stack_id stack = 0;
+    struct chain_frame *chain = parser->chain.items;
+    for (size_t i = parser->chain.count; i-- > 0;) {
+        if (chain[i].lacks_module && stack && chain[i].address == chain[i + 1].address &&
+            (frame_get(chain[i].id)->flags & FRAME_INLINED))
+            chain[i].id = with_module_of(chain[i].id, chain[i + 1].id);
+        stack = stack_push(stack, chain[i].id);
+    }
+    parser->sample.key.stack = stack;
+    parser->sink->samples(parser->sink, &parser->sample, 1);
+}
+
+static struct chain_frame chain_frame_of(const struct script_frame *parsed)
+{
+    frame_id id = script_frame_id(parsed);
+    return (struct chain_frame){id, !frame_get(id)->module, parsed->address};
+}
+
+static void add_frame(struct parser *parser, struct chain_frame frame)
+{
+    if (parser->header_frame)
+        parser->chain.count = parser->header_frame = false;
+    if (parser->chain.count == MAX_STACK_FRAMES)
+        parser->found.refusal = STACK_TOO_DEEP;
+    ARRAY_PUSH(&parser->chain, frame);
+}
+
+// The main thread's name is the best that this text has for the executable.
+static void name_process(struct parser *parser, const struct sample_key *key)
+{
+    if (key->pid == UNKNOWN || key->pid != key->tid ||
+        (key->pid == parser->named_pid && key->thread == parser->named_comm) ||
+        slice_is(atom_slice(key->thread), "perf-exec"))
+        return;
+    parser->named_pid = key->pid;
+    parser->named_comm = key->thread;
+    struct process_facts facts = process_facts_of((struct process_key){key->host, 0, key->pid});
+    facts.executable = key->thread;
+    parser->sink->process(parser->sink, &facts);
+}
+
+static void begin_sample(struct parser *parser, const struct script_header *header)
+{
+    end_sample(parser);
+    if (slice_starts_with(header->event, "PERF_RECORD_")) {
+        if (slice_starts_with(header->event, "PERF_RECORD_LOST"))
+            line_losses_add(&parser->found, LOSS_WARNING, "perf lost samples while it recorded");
+        return;
+    }
+    atom event = atom_of(header->event);
+    if (event != parser->event) {
+        parser->event = event;
+        parser->metric = script_metric(header->event);
+        struct slice name = atom_slice(parser->metric);
+        bool clock = slice_is(name, "cpu-clock") || slice_is(name, "task-clock");
+        parser->unit = atom_of_string(clock ? "ns" : "events");
+    }
+    // Without a period a sample weighs 1, and that is no nanosecond.
+    bool weighed = header->period != UNKNOWN;
+    parser->sample = (struct sample){
+        {parser->metric, weighed ? parser->unit : parser->count_unit, parser->reading->host,
+         header->comm.size ? atom_of(header->comm) : 0, header->pid, header->tid},
+        header->at_ns,
+        1,
+        weighed ? header->period : 1,
+        .place = {parser->reading->text.source->order, parser->chunk.offset + parser->found.line},
+    };
+    name_process(parser, &parser->sample.key);
+    parser->in_sample = true;
+    parser->chain.count = 0;
+    struct script_frame frame;
+    parser->header_frame = header->rest.size > 2 && script_find_frame(header->rest, &frame);
+    if (parser->header_frame)
+        ARRAY_PUSH(&parser->chain, chain_frame_of(&frame));
+}
+
+static bool is_comment(struct slice line)
+{
+    return slice_is(slice_trim(line), "#") || slice_starts_with(line, "# ");
+}
+
+// Only frames start with a tab. Any other line is a header if it can be.
+static bool is_header(struct slice line, struct script_header *header_out)
+{
+    return line.size && line.data[0] != '\t' && !is_comment(line) &&
+           script_parse_header(line, header_out);
+}
+
+// Returns whether it was a frame.
+static bool read_new_line(struct parser *parser, struct slice line)
+{
+    struct script_header header;
+    struct script_frame frame;
+    if (!slice_trim(line).size) {
+        end_sample(parser);
+    } else if (is_header(line, &header)) {
+        begin_sample(parser, &header);
+    } else if (parser->in_sample && script_parse_frame(line, &frame)) {
+        add_frame(parser, chain_frame_of(&frame));
+        return true;
+    } else if (parser->in_sample && parser->chain.count && slice_starts_with(line, "  ") &&
+               line.data[2] != ' ') {
+        ARRAY_LAST(&parser->chain)->id = script_add_source(ARRAY_LAST(&parser->chain)->id, line);
+    } else if (line.data[0] != '#' && !slice_starts_with(line, "PERF_RECORD_")) {
+        line_losses_add(&parser->found, LOSS_DAMAGE, BAD_LINE);
+    }
+    return false;
+}
+
+ALWAYS_INLINE void read_line(struct parser *parser, struct slice line)
+{
+    if (!line.size || !parser->in_sample) {
+        read_new_line(parser, line);
+        return;
+    }
+    XXH128_hash_t hash = XXH3_128bits(line.data, line.size);
+    struct known_line *known = &parser->known[hash.low64 % KNOWN_LINES];
+    if (known->hash.low64 == hash.low64 && known->hash.high64 == hash.high64)
+        add_frame(parser, known->frame);
+    else if (read_new_line(parser, line))
+        *known = (struct known_line){hash, *ARRAY_LAST(&parser->chain)};
+}
+
+static void read_chunk(struct parser *parser)
+{
+    struct slice rest = text_slice(&parser->chunk.text), line;
+    while (!parser->found.refusal && slice_split(&rest, '\n', &line)) {
+        parser->found.line++;
+        // Half a name would pass for a function, and half a period for a smaller one.
+        struct slice last = !rest.size && parser->chunk.unterminated ? slice_trim(line) : rest;
+        if (!rest.size && last.size && !ends_with(last, ")") && !ends_with(last, ":"))
+            line_losses_add(&parser->found, LOSS_DAMAGE, "the last line is cut short");
+        else
+            read_line(parser, line);
+    }
+    end_sample(parser);
+}
+
+static void read_chunks(void *argument)
+{
+    struct reading *reading = argument;
+    SCOPED(parser_deinit)
+    struct parser parser = {
+        reading,
+        source_sink(reading->text.source),
+        .known = xcalloc(KNOWN_LINES, sizeof *parser.known),
+        .count_unit = atom_of_string("count"),
+    };
+    while (chunks_next(&reading->text.chunks, &parser.chunk)) {
+        read_chunk(&parser);
+        line_losses_settle(&parser.found, &reading->text, &parser.chunk);
+    }
+}
+
+// Up to the last empty line or the last header, whichever is later.
+static size_t split_samples(struct slice bytes)
+{
+    struct script_header header;
+    for (size_t end = split_lines(bytes), start; end; end = start) {
+        start = split_lines((struct slice){bytes.data, end - 1});
+        struct slice line = {bytes.data + start, end - 1 - start};
+        if (!slice_trim(line).size)
+            return end;
+        if (is_header(line, &header))
+            return start;
+    }
+    return 0;
+}
+
+// From the comments of `perf script --header`.
+static atom find_host(struct slice head)
+{
+    static const char label[] = "# hostname : ";
+    for (struct slice line; slice_split(&head, '\n', &line) && slice_starts_with(line, "#");)
+        if (slice_starts_with(line, label))
+            return atom_of(slice_trim(slice_from(line, strlen(label))));
+    return 0;
+}
+
+static struct error *script_read(struct source *source)
+{
+    struct slice head;
+    TRY(stream_peek(source->stream, SNIFF_BYTES, &head));
+    struct reading reading = {{source}, find_host(head)};
+    chunks_init(&reading.text.chunks, source->stream, split_samples);
+    workers_share(read_chunks, &reading);
+    return chunks_finish(&reading.text.chunks);
+}
+
+// A header that has all its fields, or any header with a frame.
+static bool script_sniff(struct slice head)
+{
+    if (slice_starts_with(head, "# ========") && slice_contains(head, "\n# captured on"))
+        return true;
+    struct script_header header;
+    struct script_frame frame;
+    bool after_header = false;
+    struct slice line;
+    for (int lines = 0; lines < SNIFFED_LINES && slice_split(&head, '\n', &line);
+         lines += !is_comment(line)) {
+        if (after_header && script_parse_frame(line, &frame))
+            return true;
+        after_header = is_header(line, &header);
+        if (after_header && ((header.at_ns != NO_TIME && header.tid != UNKNOWN &&
+                              header.comm.size && header.event.size) ||
+                             (script_find_frame(header.rest, &frame) && frame.module.size)))
+            return true;
+    }
+    return false;
+}
+
+const struct format perf_script_format = {"perf-script", "the text of perf script", NULL,
+                                          script_sniff, script_read};
