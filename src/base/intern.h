@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/text.h"
 
 #include <pthread.h>
 
@@ -39,7 +40,7 @@ ALWAYS_INLINE uint32_t intern(struct intern_table *table, struct intern_cache *c
 {
     uint32_t hash = (uint32_t)XXH3_64bits(bytes, size);
     const struct interned **entry = &cache->entries[hash % COUNT_OF(cache->entries)];
-    if (!*entry || (*entry)->size != size || memcmp((*entry)->bytes, bytes, size) != 0)
+    if (!*entry || (*entry)->size != size || !bytes_equal((*entry)->bytes, bytes, size))
         *entry = intern_locked(table, hash, bytes, size);
     return (*entry)->id;
 }

@@ -28,12 +28,22 @@ struct map_index {
 // Makes room for `count` rows.
 void map_index_grow(struct map_index *index, size_t count);
 
+ALWAYS_INLINE uint32_t map_hash(const void *key, size_t size)
+{
+    if (size > sizeof(uint64_t))
+        return (uint32_t)XXH3_64bits(key, size);
+    uint64_t word = 0; // One multiplication mixes a word well enough.
+    memcpy(&word, key, size);
+    unsigned __int128 product = (unsigned __int128)word * 0x9e3779b97f4a7c15;
+    return (uint32_t)((uint64_t)(product >> 64) ^ (uint64_t)product >> 32);
+}
+
 // The slot that holds `key`, or the free slot where it belongs, with its hash filled in.
 ALWAYS_INLINE struct map_slot map_probe(const struct map_index *index, const void *rows,
                                         size_t row_size, const void *key, size_t key_size,
                                         size_t *at_out)
 {
-    uint32_t hash = (uint32_t)XXH3_64bits(key, key_size);
+    uint32_t hash = map_hash(key, key_size);
     for (size_t at = hash;; at++) {
         *at_out = at & (index->size - 1);
         struct map_slot slot = index->slots[*at_out];

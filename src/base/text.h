@@ -13,6 +13,19 @@ static inline struct slice slice_of(const char *text)
     return (struct slice){text, strlen(text)};
 }
 
+// memcmp for short texts on a hot path, where the call would cost more than the comparison.
+ALWAYS_INLINE bool bytes_equal(const char *a, const char *b, size_t size)
+{
+    if (size < 4)
+        return !size || (a[0] == b[0] && a[size / 2] == b[size / 2] && a[size - 1] == b[size - 1]);
+    if (size < 8)
+        return memcmp(a, b, 4) == 0 && memcmp(a + size - 4, b + size - 4, 4) == 0;
+    for (size_t at = 0; at < size - 8; at += 8)
+        if (memcmp(a + at, b + at, 8) != 0)
+            return false;
+    return memcmp(a + size - 8, b + size - 8, 8) == 0;
+}
+
 static inline bool slice_starts_with(struct slice slice, const char *prefix)
 {
     size_t size = strlen(prefix);

@@ -22,12 +22,14 @@ enum follower {
     THEN_END,
 };
 
-// Literal text, and the value after it. Step 0 is empty and its `next` is the root.
+// Literal text, and the value after it.
 struct shape_step {
     char text[STEP_BYTES];
-    uint32_t mask; // A bit per byte of text.
+    uint32_t mask;       // A bit per byte of text.
+    uint32_t value_size; // In the last line that took this step.
+    uint64_t present;    // The fields of the steps up to and including this one.
+    struct shape_step *next, *alternative;
     uint8_t size, follower, field;
-    uint16_t next, alternative; // 0 for none.
 };
 
 // What `match` needs of the processor.
@@ -46,13 +48,24 @@ ALWAYS_INLINE const char *number_end(const struct scanner *scanner, const char *
     return simple ? end : json_number_end(at);
 }
 
-ALWAYS_INLINE const char *match(const struct scanner *scanner, const struct shape_step *steps,
+// Returns `end`. Most values are as long as they were in the last line, and as a branch that guess
+// lets the processor start on the next step without waiting for this one's scan.
+ALWAYS_INLINE const char *predicted_end(struct shape_step *step, const char *value, const char *end)
+{
+    const char *guess = value + step->value_size;
+    if (__builtin_expect(end == guess, true)) {
+        // Read again, or the compiler would use `end`, which it now knows to be equal.
+        return value + ((volatile struct shape_step *)step)->value_size;
+    }
+    step->value_size = (uint32_t)(end - value);
+    return end;
+}
+
+ALWAYS_INLINE const char *match(const struct scanner *scanner, struct shape_step *first,
                                 const char *at, struct fields *fields)
 {
-    uint64_t present = 0;
-    for (unsigned index = steps[0].next; index;) {
-        const struct shape_step *step = &steps[index];
-        index = step->alternative;
+    for (struct shape_step *step, *following = first; (step = following);) {
+        following = step->alternative;
         if (!scanner->has_text(step, at))
             continue;
         const char *value = at + step->size, *end = value;
@@ -63,13 +76,13 @@ ALWAYS_INLINE const char *match(const struct scanner *scanner, const struct shap
         } else if (step->follower == THEN_STRING) {
             end = scanner->plain_end(value); // The next step's text checks for the quote.
         } else if (step->follower == THEN_END) {
-            fields->present = present & ~(UINT64_C(1) << NO_FIELD);
+            fields->present = step->present;
             return end;
         }
+        end = predicted_end(step, value, end);
         fields->values[step->field] = (struct slice){value, (size_t)(end - value)};
-        present |= UINT64_C(1) << step->field;
         at = end;
-        index = step->next;
+        following = step->next;
     }
     return NULL;
 }
@@ -93,12 +106,11 @@ static const char *digits_end_portable(const char *at)
     return at;
 }
 
-static const char *match_portable(const struct shape_step *steps, const char *line,
-                                  struct fields *fields)
+static const char *match_portable(struct shape_step *first, const char *line, struct fields *fields)
 {
     static const struct scanner portable = {has_text_portable, plain_end_portable,
                                             digits_end_portable};
-    return match(&portable, steps, line, fields);
+    return match(&portable, first, line, fields);
 }
 
 #ifdef TARGET_AVX2
@@ -134,18 +146,17 @@ TARGET_AVX2 static inline const char *digits_end_avx2(const char *at)
     return at + _tzcnt_u32((uint32_t)_mm256_movemask_epi8(other));
 }
 
-TARGET_AVX2 static const char *match_avx2(const struct shape_step *steps, const char *line,
+TARGET_AVX2 static const char *match_avx2(struct shape_step *first, const char *line,
                                           struct fields *fields)
 {
     static const struct scanner avx2 = {has_text_avx2, plain_end_avx2, digits_end_avx2};
-    return match(&avx2, steps, line, fields);
+    return match(&avx2, first, line, fields);
 }
 #endif
 
 void shapes_init(struct shapes *shapes)
 {
     *shapes = (struct shapes){.match = match_portable};
-    ARRAY_PUSH(&shapes->steps, (struct shape_step){0});
 #ifdef TARGET_AVX2
     if (cpu_has_avx2())
         shapes->match = match_avx2;
@@ -154,18 +165,17 @@ void shapes_init(struct shapes *shapes)
 
 void shapes_deinit(struct shapes *shapes)
 {
-    array_deinit(&shapes->steps);
+    arena_deinit(&shapes->steps);
 }
 
-// Moves `*at` to the step that follows it with this text, adding one if there is room.
-static bool follow_step(struct shapes *shapes, size_t *at, struct slice text,
+// Moves `*at`, which starts as NULL, to the step that follows it with this text, adding one if
+// there is room.
+static bool follow_step(struct shapes *shapes, struct shape_step **at, struct slice text,
                         enum follower follower, uint8_t field)
 {
-    ARRAY_RESERVE(&shapes->steps, 1);
-    struct shape_step *steps = shapes->steps.items;
-    uint16_t *link = &steps[*at].next;
-    for (int tried = 0; *link; link = &steps[*link].alternative) {
-        const struct shape_step *step = &steps[*link];
+    struct shape_step **link = *at ? &(*at)->next : &shapes->first;
+    for (int tried = 0; *link; link = &(*link)->alternative) {
+        const struct shape_step *step = *link;
         if (step->size == text.size && step->follower == follower &&
             has_text_portable(step, text.data))
             break;
@@ -173,21 +183,25 @@ static bool follow_step(struct shapes *shapes, size_t *at, struct slice text,
             return false;
     }
     if (!*link) {
-        if (shapes->steps.count == MAX_STEPS)
+        if (shapes->count == MAX_STEPS)
             return false;
-        *link = (uint16_t)shapes->steps.count++;
-        steps[*link] = (struct shape_step){.mask = (uint32_t)((UINT64_C(1) << text.size) - 1),
-                                           .size = (uint8_t)text.size,
-                                           .follower = (uint8_t)follower,
-                                           .field = field};
-        memcpy(steps[*link].text, text.data, text.size);
+        shapes->count++;
+        *link = arena_alloc(&shapes->steps, sizeof **link);
+        **link = (struct shape_step){
+            .mask = (uint32_t)((UINT64_C(1) << text.size) - 1),
+            .present = (*at ? (*at)->present : 0) | (uint64_t)(field != NO_FIELD) << field,
+            .size = (uint8_t)text.size,
+            .follower = (uint8_t)follower,
+            .field = field,
+        };
+        memcpy((*link)->text, text.data, text.size);
     }
     *at = *link;
     return true;
 }
 
-static bool follow_text(struct shapes *shapes, size_t *at, const char *from, const char *to,
-                        enum follower follower, uint8_t field)
+static bool follow_text(struct shapes *shapes, struct shape_step **at, const char *from,
+                        const char *to, enum follower follower, uint8_t field)
 {
     struct slice text = {from, (size_t)(to - from)};
     for (; text.size > STEP_BYTES; text = slice_from(text, STEP_BYTES))
@@ -199,7 +213,7 @@ static bool follow_text(struct shapes *shapes, size_t *at, const char *from, con
 void shapes_learn(struct shapes *shapes, struct slice line, const uint8_t *numbers)
 {
     const char *text = line.data, *end = line.data + line.size;
-    size_t step = 0;
+    struct shape_step *step = NULL;
     for (const char *at = text; at < end;) {
         const char *value = at;
         enum follower follower = THEN_NUMBER;

@@ -3,6 +3,7 @@
 // with the same text around plain strings and valid numbers is valid too, and needs no parser.
 #pragma once
 
+#include "base/arena.h"
 #include "base/text.h"
 
 enum {
@@ -16,8 +17,10 @@ struct fields {
 };
 
 struct shapes {
-    ARRAY(struct shape_step) steps; // A tree: lines that start alike share their first steps.
-    const char *(*match)(const struct shape_step *steps, const char *line, struct fields *fields);
+    struct shape_step *first; // A tree: lines that start alike share their first steps.
+    struct arena steps;
+    size_t count;
+    const char *(*match)(struct shape_step *first, const char *line, struct fields *fields);
 };
 
 void shapes_init(struct shapes *shapes);
@@ -29,8 +32,8 @@ void shapes_learn(struct shapes *shapes, struct slice line, const uint8_t *numbe
 
 // Returns the start of the next line, or NULL if `line` has no known shape. It must end in a
 // newline, and 32 more bytes must be readable.
-static inline const char *shapes_match(const struct shapes *shapes, const char *line,
+static inline const char *shapes_match(struct shapes *shapes, const char *line,
                                        struct fields *fields_out)
 {
-    return shapes->match(shapes->steps.items, line, fields_out);
+    return shapes->match(shapes->first, line, fields_out);
 }

@@ -42,27 +42,41 @@ static inline uint8_t *put_aggregate(uint8_t *at, uint32_t site, const struct ag
 {
     at = varint_put(at, (uint64_t)site << 2 | RECORD_AGGREGATE);
     at = varint_put(at, (uint64_t)aggregate->epoch << 1 | aggregate->estimated);
-    int64_t amounts[sizeof(struct tally) / sizeof(int64_t)];
-    memcpy(amounts, &aggregate->tally, sizeof amounts);
+    const struct tally *tally = &aggregate->tally;
+    const int64_t amounts[] = {tally->count,     tally->errors,       tally->time_ns,
+                               tally->bytes,     tally->duration.min, tally->duration.max,
+                               tally->size.min,  tally->size.max,     tally->offset.min,
+                               tally->offset.max};
     for (size_t i = 0; i < COUNT_OF(amounts); i++)
         at = put_amount(at, amounts[i]);
     return at;
 }
 
-ALWAYS_INLINE struct call_record get_call_record(const uint8_t *at)
+static inline struct extremes get_extremes(const uint8_t **at)
+{
+    int64_t min = get_amount(at);
+    return (struct extremes){min, get_amount(at)};
+}
+
+// Member by member, so that the record can stay in registers.
+ALWAYS_INLINE void get_call_record(const uint8_t *at, struct call_record *record_out)
 {
     uint64_t head = varint_get(&at);
-    struct call_record record = {.site = (uint32_t)(head >> 2)};
-    if (head % 4 == RECORD_AGGREGATE) {
-        uint64_t epoch = varint_get(&at);
-        record.aggregate = true;
-        record.estimated = epoch & 1;
-        record.epoch = (int32_t)(epoch >> 1);
-        int64_t amounts[sizeof(struct tally) / sizeof(int64_t)];
-        for (size_t i = 0; i < COUNT_OF(amounts); i++)
-            amounts[i] = get_amount(&at);
-        memcpy(&record.tally, amounts, sizeof amounts);
-        return record;
+    record_out->site = (uint32_t)(head >> 2);
+    record_out->aggregate = head % 4 == RECORD_AGGREGATE;
+    uint64_t epoch = record_out->aggregate ? varint_get(&at) : 0;
+    record_out->estimated = epoch & 1;
+    record_out->epoch = (int32_t)(epoch >> 1);
+    struct tally *tally = &record_out->tally;
+    if (record_out->aggregate) {
+        tally->count = get_amount(&at);
+        tally->errors = get_amount(&at);
+        tally->time_ns = get_amount(&at);
+        tally->bytes = get_amount(&at);
+        tally->duration = get_extremes(&at);
+        tally->size = get_extremes(&at);
+        tally->offset = get_extremes(&at);
+        return;
     }
     struct cost cost = {get_amount(&at), UNKNOWN, UNKNOWN, false};
     if (head % 4 == RECORD_CALL) {
@@ -70,6 +84,5 @@ ALWAYS_INLINE struct call_record get_call_record(const uint8_t *at)
         cost.bytes = get_amount(&at);
         cost.offset = get_amount(&at);
     }
-    record.tally = tally_of(&cost);
-    return record;
+    *tally = tally_of(&cost);
 }

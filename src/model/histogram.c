@@ -30,12 +30,18 @@ int64_t latency_bin_middle(unsigned number)
     return ((int64_t)(number % 32 + 32) << shift) + (INT64_C(1) << (shift - 1));
 }
 
+ALWAYS_INLINE void add_to_bin(bin_map *bins, struct bin_key key, int64_t count, int64_t time_ns,
+                              int64_t bytes)
+{
+    struct bin *sum = MAP_GET(bins, &key);
+    sum->count = add_capped(sum->count, count);
+    sum->time_ns = add_capped(sum->time_ns, time_ns);
+    sum->bytes = add_capped(sum->bytes, bytes);
+}
+
 void bins_add(bin_map *bins, const struct bin *bin)
 {
-    struct bin *sum = MAP_GET(bins, &bin->key);
-    sum->count = add_capped(sum->count, bin->count);
-    sum->time_ns = add_capped(sum->time_ns, bin->time_ns);
-    sum->bytes = add_capped(sum->bytes, bin->bytes);
+    add_to_bin(bins, bin->key, bin->count, bin->time_ns, bin->bytes);
 }
 
 static int64_t mean_rounded_up(int64_t total, int64_t count)
@@ -47,15 +53,14 @@ void bins_add_tally(bin_map *bins, uint32_t owner, const struct tally *tally, bo
 {
     if (!tally->count)
         return;
-    struct bin bin = {{.owner = owner}, tally->count, tally->time_ns, tally->bytes};
     if (tally->bytes) {
-        bin.key.axis = AXIS_SIZE;
-        bin.key.number = size_bin(mean_rounded_up(tally->bytes, tally->count));
-        bins_add(bins, &bin);
+        uint16_t number = size_bin(mean_rounded_up(tally->bytes, tally->count));
+        add_to_bin(bins, (struct bin_key){owner, AXIS_SIZE, number}, tally->count, tally->time_ns,
+                   tally->bytes);
     }
     if (latency && tally_time(tally) != UNKNOWN) {
-        bin.key.axis = AXIS_LATENCY;
-        bin.key.number = latency_bin(mean_rounded_up(tally->time_ns, tally->count));
-        bins_add(bins, &bin);
+        uint16_t number = latency_bin(mean_rounded_up(tally->time_ns, tally->count));
+        add_to_bin(bins, (struct bin_key){owner, AXIS_LATENCY, number}, tally->count,
+                   tally->time_ns, tally->bytes);
     }
 }

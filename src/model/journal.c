@@ -19,7 +19,7 @@ static bool precedes(const struct journal_entry *a, const struct journal_entry *
 }
 
 // Tracers write an event when it ends, so a batch is sorted but for the parents. This merge sort
-// touches only the entries that are out of place; qsort took four times as long.
+// touches only the entries that are out of place.
 static void sort_entries(struct journal_entry *entries, size_t count, struct journal_entry *scratch)
 {
     if (count <= SORTED_RUN) {
@@ -232,7 +232,10 @@ bool journal_read(struct journal_reader *reader, struct journal_record *record_o
         open_block(reader);
     if (!reader->open.count || reader->error)
         return false;
-    *record_out = reader->open.items[0]->record;
+    const struct journal_record *record = &reader->open.items[0]->record;
+    record_out->block = record->block; // One copy of all three would wait for the stores to them.
+    record_out->at_ns = record->at_ns;
+    record_out->payload = record->payload;
     return true;
 }
 

@@ -119,11 +119,12 @@ ALWAYS_INLINE void add_to_cell(struct sweep *sweep, uint32_t operation,
     tally_add(&cell->tally, &record->tally);
 }
 
-static void add_to_totals(struct sweep *sweep, uint32_t operation, const struct call_record *record)
+static void add_to_totals(struct sweep *sweep, uint32_t operation, struct tally tally,
+                          bool aggregate)
 {
-    tally_add(&sweep->model->operations.items[operation].tally, &record->tally);
-    if (!record->aggregate || !sweep->replay->state->stored)
-        bins_add_tally(&sweep->bins, operation, &record->tally,
+    tally_add(&sweep->model->operations.items[operation].tally, &tally);
+    if (!aggregate || !sweep->replay->state->stored)
+        bins_add_tally(&sweep->bins, operation, &tally,
                        sweep->replay->state->query->needs & NEED_LATENCY);
 }
 
@@ -166,7 +167,8 @@ static void sweep_blocks(struct replay *replay, block_list *blocks, struct proce
     struct journal_reader reader;
     journal_reader_init(&reader, blocks);
     for (struct journal_record entry; journal_read(&reader, &entry);) {
-        struct call_record record = get_call_record(entry.payload);
+        struct call_record record;
+        get_call_record(entry.payload, &record);
         const struct share *share = entry.block->journal->owner;
         uint32_t operation = share->operations[record.site];
         if (operation == DROPPED)
@@ -177,7 +179,7 @@ static void sweep_blocks(struct replay *replay, block_list *blocks, struct proce
         if (!grid_includes(&model->grid, entry.at_ns, width_ns))
             continue;
         if (totals)
-            add_to_totals(&sweep, operation, &record);
+            add_to_totals(&sweep, operation, record.tally, record.aggregate);
         if (cells)
             add_to_cell(&sweep, operation, &record, entry.at_ns, width_ns);
         if (replay->covering && !record.aggregate && entry.at_ns != NO_TIME)

@@ -60,25 +60,54 @@ static void describe_function(struct function *function)
     function->marker = slice_is(category, "dftracer");
 }
 
+// An atom for text, or an amount for a number.
+ALWAYS_INLINE int64_t recall(struct decoder *decoder, enum field field, bool number)
+{
+    const struct fields *fields = &decoder->fields;
+    if (!has(fields, field))
+        return number ? UNKNOWN : 0;
+    struct slice text = fields->values[field];
+    struct recent_field *recent = &decoder->recent[field];
+    bool fits = text.size - 1 < sizeof recent->text;
+    if (fits && recent->size == text.size && bytes_equal(recent->text, text.data, text.size))
+        return recent->meaning;
+    recent->meaning = number ? field_amount(fields, field) : atom_of(text);
+    recent->size = fits ? text.size : 0;
+    memcpy(recent->text, text.data, recent->size);
+    return recent->meaning;
+}
+
+static const struct function *decode_function(struct decoder *decoder)
+{
+    struct function_key key = {(atom)recall(decoder, F_CAT, false),
+                               (atom)recall(decoder, F_NAME, false)};
+    struct function *function =
+        decoder->functions.count ? &decoder->functions.items[decoder->function] : NULL;
+    if (function && function->key.name == key.name && function->key.category == key.category)
+        return function;
+    bool added;
+    function = MAP_PUT(&decoder->functions, &key, &added);
+    if (added)
+        describe_function(function);
+    decoder->function = (size_t)(function - decoder->functions.items);
+    return function;
+}
+
 const struct function *decode_site(struct decoder *decoder, struct site *site_out)
 {
     const struct fields *fields = &decoder->fields;
-    struct function_key key = {field_atom(fields, F_CAT), field_atom(fields, F_NAME)};
-    bool added;
-    struct function *function = MAP_PUT(&decoder->functions, &key, &added);
-    if (added)
-        describe_function(function);
+    const struct function *function = decode_function(decoder);
     bool host_hash = !has(fields, A_HOSTNAME) && has(fields, A_HHASH);
     bool file_hash = !has(fields, A_FNAME) && has(fields, A_FHASH);
     *site_out = (struct site){
-        .host = field_atom(fields, host_hash ? A_HHASH : A_HOSTNAME),
+        .host = (atom)recall(decoder, host_hash ? A_HHASH : A_HOSTNAME, false),
         .category = function->category,
-        .name = key.name,
-        .file = field_atom(fields, file_hash ? A_FHASH : A_FNAME),
+        .name = function->key.name,
+        .file = (atom)recall(decoder, file_hash ? A_FHASH : A_FNAME, false),
         .kind = (uint8_t)function->kind,
         .aliased = (uint16_t)((host_hash ? ALIAS_HOST : 0) | (file_hash ? ALIAS_FILE : 0)),
-        .pid = field_amount(fields, F_PID),
-        .tid = field_amount(fields, F_TID),
+        .pid = recall(decoder, F_PID, true),
+        .tid = recall(decoder, F_TID, true),
     };
     return function;
 }
