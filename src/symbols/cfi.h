@@ -1,0 +1,51 @@
+// cfi.h: a binary's call frame information: how to find the caller at each address, and where
+// each function starts. libdw takes tens of microseconds to work a rule out, so keep the result.
+#pragma once
+
+#include "base/arena.h"
+#include "symbols/elf_file.h"
+#include "symbols/ranges.h"
+
+#include <elfutils/libdw.h>
+
+enum {
+    MAX_REGISTERS = 32, // By their DWARF numbers. AArch64 has the most.
+};
+
+struct expression {
+    const Dwarf_Op *ops;
+    size_t count;
+};
+
+struct saved_register {
+    unsigned number;
+    struct expression place; // A DWARF location: in memory, in a register, or a plain value.
+};
+
+struct unwind_rule {
+    struct expression frame_address; // The CFA: the stack pointer before the call.
+    unsigned return_register;
+    bool outermost; // There is no caller.
+    bool signal;    // The caller was interrupted: its address is no return address.
+    size_t saved_count;
+    struct saved_register saved[]; // The other registers keep their values.
+};
+
+struct cfi {
+    const struct elf_file *file;
+    Dwarf *dwarf;
+    Dwarf_CFI *eh_frame;
+    struct arena rules;
+    range_list functions;
+    bool functions_listed;
+};
+
+// Borrows both. `dwarf` gives .debug_frame, for code without .eh_frame, and may be NULL.
+void cfi_init(struct cfi *cfi, const struct elf_file *file, Dwarf *dwarf);
+void cfi_deinit(struct cfi *cfi);
+
+// NULL if there is none. Each call makes a new rule, which lasts as long as `cfi`.
+const struct unwind_rule *cfi_rule(struct cfi *cfi, uint64_t address);
+
+// The function around `address` according to .eh_frame, which stripping leaves; or NULL.
+const struct range *cfi_function(struct cfi *cfi, uint64_t address);

@@ -1,0 +1,221 @@
+#include "symbols/module.h"
+
+#include "symbols/provenance.h"
+
+struct cached_rule {
+    uint64_t key; // An offset.
+    const struct unwind_rule *rule;
+};
+
+struct binary {
+    struct elf_file file, debug;
+    ARRAY(GElf_Phdr) segments;
+    bool stripped;
+    Dwarf *dwarf;
+    struct sources sources;
+    struct cfi cfi;
+    MAP(struct cached_rule) rules;
+};
+
+static struct binary *binary_create(struct elf_file file, const char *path,
+                                    struct symbol_table *symbols)
+{
+    struct binary *binary = xcalloc(1, sizeof *binary);
+    binary->file = file;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file.elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            ARRAY_PUSH(&binary->segments, segment);
+
+    if (!elf_file_section(&file, ".debug_info", &(GElf_Shdr){0}))
+        elf_file_open_debug(&binary->debug, &file, path);
+    binary->stripped = !table_load_elf(symbols, &file, &binary->debug);
+    binary->dwarf = dwarf_begin_elf(binary->debug.elf ?: file.elf, DWARF_C_READ, NULL);
+    sources_init(&binary->sources, binary->dwarf);
+    cfi_init(&binary->cfi, &binary->file, binary->dwarf);
+    elf_file_detach(&binary->file);
+    elf_file_detach(&binary->debug);
+    return binary;
+}
+
+static void binary_destroy(struct binary *binary)
+{
+    if (!binary)
+        return;
+    map_deinit(&binary->rules);
+    cfi_deinit(&binary->cfi);
+    sources_deinit(&binary->sources);
+    dwarf_end(binary->dwarf);
+    array_deinit(&binary->segments);
+    elf_file_close(&binary->debug);
+    elf_file_close(&binary->file);
+    free(binary);
+}
+
+// The address that the binary's own tables use for a place in its file.
+static bool binary_address(const struct binary *binary, uint64_t offset, uint64_t *address_out)
+{
+    ARRAY_EACH(segment, &binary->segments) {
+        *address_out = offset - segment->p_offset + segment->p_vaddr;
+        if (offset - segment->p_offset < segment->p_filesz)
+            return true;
+    }
+    return false;
+}
+
+struct module *modules_get(struct modules *modules, const struct module_key *key)
+{
+    struct known_module *known = MAP_GET(&modules->all, key);
+    if (!known->module) {
+        known->module = xmalloc(sizeof *known->module);
+        *known->module = (struct module){.key = *key, .set = modules};
+    }
+    return known->module;
+}
+
+void modules_deinit(struct modules *modules)
+{
+    ARRAY_EACH(known, &modules->all) {
+        table_deinit(&known->module->symbols);
+        binary_destroy(known->module->binary);
+        free(known->module);
+    }
+    map_deinit(&modules->all);
+    map_deinit(&modules->declared);
+    table_deinit(&modules->kernel.table);
+}
+
+void modules_declare(struct modules *modules, atom path, const struct build_id *id)
+{
+    MAP_GET(&modules->declared, &path)->id = *id;
+}
+
+static void load_binary(struct module *module)
+{
+    const struct declared_id *declared = MAP_FIND(&module->set->declared, &module->key.path);
+    if (declared && !build_id_is_known(&module->key.id))
+        module->key.id = declared->id;
+    struct elf_file file = {0};
+    module->problem = open_recorded_binary(&module->set->provenance, &module->key, &file);
+    if (file.elf)
+        module->binary = binary_create(file, atom_text(module->key.path), &module->symbols);
+}
+
+static void load_kernel(struct module *module)
+{
+    struct kernel_symbols *kernel = &module->set->kernel;
+    if (!kernel->loaded)
+        load_recorded_kernel(&module->set->provenance, kernel);
+    // After a reboot the kernel has moved as a whole, but its modules each in their own way.
+    bool moved = kernel->shift && !slice_starts_with(atom_slice(module->key.path), "[kernel.");
+    module->problem = moved ? MODULE_OTHER_KERNEL : kernel->problem;
+}
+
+static void load(struct module *module)
+{
+    enum module_kind kind = module->key.kind;
+    if (kind == MODULE_FILE || kind == MODULE_VDSO)
+        load_binary(module);
+    else if (kind == MODULE_KERNEL)
+        load_kernel(module);
+    else if (kind == MODULE_JIT &&
+             !table_load_jit_map(&module->symbols, atom_text(module->key.path)))
+        module->problem = MODULE_NO_JIT_MAP;
+    module->loaded = true;
+}
+
+const struct unwind_rule *module_rule(struct module *module, uint64_t offset, uint16_t machine)
+{
+    if (!module->loaded)
+        load(module);
+    struct binary *binary = module->binary;
+    if (!binary || binary->file.machine != machine)
+        return NULL;
+    bool added;
+    struct cached_rule *cached = MAP_PUT(&binary->rules, &offset, &added);
+    uint64_t address;
+    if (added && binary_address(binary, offset, &address))
+        cached->rule = cfi_rule(&binary->cfi, address);
+    return cached->rule;
+}
+
+static struct location locate_in_table(struct symbol_table *table, uint64_t offset, uint64_t shift)
+{
+    const struct range *range = ranges_find(&table->ranges, offset + shift);
+    if (!range)
+        return (struct location){0, offset, false};
+    return (struct location){table_name(table, range), range->start - shift,
+                             !table->symbols.items[range->item].label};
+}
+
+static struct location locate_in_binary(struct module *module, uint64_t offset, uint64_t address)
+{
+    struct binary *binary = module->binary;
+    struct symbol_table *table = &module->symbols;
+    uint64_t shift = address - offset;
+    const struct range *symbol = ranges_find(&table->ranges, address);
+    if (symbol && !(binary->stripped && table->symbols.items[symbol->item].label))
+        return locate_in_table(table, offset, shift);
+
+    // A symbol without a size must not lend its name to the stripped functions after it.
+    const struct range *function = cfi_function(&binary->cfi, address);
+    if (symbol && (!function || function->start <= symbol->start))
+        return locate_in_table(table, offset, shift);
+
+    // A signal handler returns to the very start of its trampoline, which made no call.
+    const struct unwind_rule *rule = module_rule(module, offset, binary->file.machine);
+    if (rule && rule->signal && ranges_find(&table->ranges, address + 1))
+        return locate_in_table(table, offset + 1, shift);
+
+    if (binary->stripped && module->key.kind == MODULE_FILE && !module->problem)
+        module->problem = MODULE_STRIPPED;
+    return (struct location){0, function ? function->start - shift : offset, function != NULL};
+}
+
+struct location module_locate(struct module *module, uint64_t offset, source_chain *chain)
+{
+    if (!module->loaded)
+        load(module);
+    chain->count = 0;
+    struct location location = {0, offset};
+    uint64_t address;
+    if (module->binary && binary_address(module->binary, offset, &address)) {
+        location = locate_in_binary(module, offset, address);
+        sources_find(&module->binary->sources, address, chain);
+    } else {
+        struct kernel_symbols *kernel = &module->set->kernel;
+        if (module->key.kind == MODULE_KERNEL && !module->problem)
+            location = locate_in_table(&kernel->table, offset, kernel->shift);
+        else if (module->key.kind == MODULE_JIT)
+            location = locate_in_table(&module->symbols, offset, 0);
+        else if (module->key.kind == MODULE_BPF)
+            location.symbol = module->key.path;
+        ARRAY_PUSH(chain, (struct source_frame){0});
+    }
+    ARRAY_LAST(chain)->function = ARRAY_LAST(chain)->function ?: location.symbol;
+    return location;
+}
+
+const char *module_problem_text(enum module_problem problem)
+{
+    static const char *const texts[MODULE_PROBLEM_COUNT] = {
+        [MODULE_MISSING] = "a binary is missing or unreadable, so its functions have no names; "
+                           "put it back, or read the recording where it was made",
+        [MODULE_CHANGED] = "a binary has changed since it was recorded (its build id or file "
+                           "differs), so its functions have no names; restore it or record again",
+        [MODULE_CACHED] = "a binary has changed or gone since it was recorded, so its names come "
+                          "from the copy with the recorded build id in perf's cache",
+        [MODULE_UNCHECKED] = "the recording has no build id for a binary, so its names are right "
+                             "only if this is the same build; record with --buildid-mmap",
+        [MODULE_STRIPPED] = "a binary is stripped, so its unnamed code is grouped by function "
+                            "start; install its debug symbols, or keep them when building",
+        [MODULE_NO_JIT_MAP] = "a JIT map is missing, so generated code has no names; have the "
+                              "runtime write one, as node does with --perf-basic-prof",
+        [MODULE_OTHER_KERNEL] =
+            "the recording is of another kernel or boot, so kernel functions "
+            "have no names; use `perf script` or `perf archive` where it was made",
+        [MODULE_HIDDEN_KERNEL] = "/proc/kallsyms hides its addresses, so kernel functions have no "
+                                 "names; run as root, or lower kernel.kptr_restrict",
+    };
+    return texts[problem];
+}
