@@ -1,0 +1,134 @@
+#include "formats/perf_data/chains.h"
+
+#include "input/cursor.h"
+
+void chains_deinit(struct chains *chains)
+{
+    map_deinit(&chains->resolved);
+    array_deinit(&chains->frames);
+    array_deinit(&chains->previous);
+    array_deinit(&chains->steps);
+    array_deinit(&chains->unwound);
+    array_deinit(&chains->sources);
+}
+
+static void add_frames(struct chains *chains, const struct chain_step *step)
+{
+    struct module *module = step->code.module;
+    struct frame frame = {.flags = step->kind == STEP_KERNEL ? FRAME_KERNEL : 0};
+    if (!module) {
+        frame.address = step->code.offset;
+        ARRAY_PUSH(&chains->frames, frame_of(&frame));
+        return;
+    }
+    frame.module = module->key.path;
+    frame.flags |= module->key.kind == MODULE_JIT ? FRAME_JIT : 0;
+    struct location location = module_locate(module, step->code.offset, &chains->sources);
+    if (step->kind == STEP_CALL && !location.bounded) // Nothing shows that it holds a call.
+        location = module_locate(module, step->code.offset + 1, &chains->sources);
+    if (step->kind != STEP_UNWOUND && location.symbol)
+        ARRAY_LAST(&chains->sources)->function = location.symbol;
+    for (size_t i = chains->sources.count; i > 0; i--) {
+        const struct source_frame *source = &chains->sources.items[i - 1];
+        frame.function = source->function;
+        frame.file = source->file;
+        frame.line = source->line;
+        frame.address = frame.function ? 0 : location.start;
+        ARRAY_PUSH(&chains->frames, frame_of(&frame));
+        if (step->kind != STEP_UNWOUND)
+            return;
+        frame.flags |= FRAME_INLINED;
+    }
+}
+
+static stack_id push_step(struct chains *chains, stack_id stack, const struct chain_step *step)
+{
+    bool added;
+    struct resolved_step *resolved = MAP_PUT(&chains->resolved, step, &added);
+    if (added) {
+        resolved->first = chains->frames.count;
+        add_frames(chains, step);
+        resolved->count = chains->frames.count - resolved->first;
+    }
+    size_t count = min_size(resolved->count, MAX_STACK_FRAMES - stack_depth(stack));
+    for (size_t i = 0; i < count; i++)
+        stack = stack_push(stack, chains->frames.items[resolved->first + i]);
+    return stack;
+}
+
+// Consecutive samples share most of their callers, which then need no look-up.
+static stack_id push_steps(struct chains *chains)
+{
+    stack_id stack = 0;
+    for (size_t depth = 0; depth < chains->steps.count; depth++) {
+        const struct chain_step *step = &chains->steps.items[chains->steps.count - 1 - depth];
+        if (depth == chains->previous.count ||
+            memcmp(step, &chains->previous.items[depth].step, sizeof *step) != 0) {
+            chains->previous.count = depth;
+            ARRAY_PUSH(&chains->previous,
+                       (struct taken_step){*step, push_step(chains, stack, step)});
+        }
+        stack = chains->previous.items[depth].stack;
+    }
+    return stack;
+}
+
+static struct chain_step step_at(const struct space *kernel, const struct task_process *process,
+                                 uint64_t context, uint64_t address, bool returned_to)
+{
+    // An interrupt leaves an exact address in the middle of the kernel's chain, so none is moved.
+    if (context == PERF_CONTEXT_KERNEL)
+        return (struct chain_step){space_find(kernel, address), STEP_KERNEL};
+    struct code code = {NULL, address};
+    if (context == PERF_CONTEXT_USER) {
+        // A return address may lie on the next line, or even in the next function.
+        code = space_find(&process->space, address - returned_to);
+        if (!code.module)
+            code = space_find(&process->before_exec, address - returned_to);
+    }
+    if (!code.module)
+        return (struct chain_step){{NULL, address}, STEP_CHAINED};
+    return (struct chain_step){code, returned_to ? STEP_CALL : STEP_CHAINED};
+}
+
+static uint64_t context_of(const struct perf_record *record)
+{
+    switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+    case PERF_RECORD_MISC_KERNEL:
+        return PERF_CONTEXT_KERNEL;
+    case PERF_RECORD_MISC_USER:
+        return PERF_CONTEXT_USER;
+    default:
+        return PERF_CONTEXT_GUEST;
+    }
+}
+
+stack_id chains_stack(struct chains *chains, const struct space *kernel,
+                      const struct task_process *process, const struct perf_record *record,
+                      uint16_t machine)
+{
+    const struct perf_sample *sample = &record->sample;
+    struct snapshot snapshot;
+    bool copied = perf_sample_snapshot(sample, machine, &snapshot);
+    chains->steps.count = 0;
+    uint64_t context = context_of(record);
+    bool returned_to = false;
+    for (struct cursor in = cursor_of(sample->chain); in.rest.size;) {
+        uint64_t address = cursor_u64(&in);
+        bool marker = address >= PERF_CONTEXT_MAX;
+        if (marker)
+            context = address;
+        else if (!copied || context != PERF_CONTEXT_USER)
+            ARRAY_PUSH(&chains->steps, step_at(kernel, process, context, address, returned_to));
+        returned_to = !marker;
+    }
+    if (copied) {
+        chains->unwound.count = 0;
+        chains->cut_count += !unwind(&process->space, &snapshot, &chains->unwound);
+        ARRAY_EACH(code, &chains->unwound)
+            ARRAY_PUSH(&chains->steps, (struct chain_step){*code, STEP_UNWOUND});
+    }
+    if (!chains->steps.count && sample->ip)
+        ARRAY_PUSH(&chains->steps, step_at(kernel, process, context_of(record), sample->ip, false));
+    return push_steps(chains);
+}

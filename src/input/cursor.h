@@ -1,0 +1,69 @@
+// cursor.h: reads little-endian binary data and never passes its end.
+// A read that does not fit gives zeros or no bytes, as does every later one, and sets `failed`.
+// So a decoder reads a whole structure and checks once.
+#pragma once
+
+#include "base/text.h"
+
+#include <endian.h>
+
+struct cursor {
+    struct slice rest;
+    bool failed;
+};
+
+static inline struct cursor cursor_of(struct slice bytes)
+{
+    return (struct cursor){bytes, false};
+}
+
+// The bytes of `count` items. Both numbers may come from the input.
+static inline struct slice cursor_items(struct cursor *cursor, uint64_t count, uint64_t item_size)
+{
+    uint64_t size;
+    if (__builtin_mul_overflow(count, item_size, &size) || size > cursor->rest.size) {
+        *cursor = (struct cursor){{"", 0}, true};
+        return cursor->rest;
+    }
+    struct slice bytes = {cursor->rest.data, size};
+    cursor->rest = slice_from(cursor->rest, size);
+    return bytes;
+}
+
+static inline struct slice cursor_bytes(struct cursor *cursor, uint64_t size)
+{
+    return cursor_items(cursor, size, 1);
+}
+
+// An unsigned number of 1 to 8 bytes.
+ALWAYS_INLINE uint64_t cursor_number(struct cursor *cursor, size_t size)
+{
+    uint64_t value = 0;
+    struct slice bytes = cursor_bytes(cursor, size);
+    if (bytes.size == size)
+        memcpy(&value, bytes.data, size);
+    return le64toh(value);
+}
+
+static inline uint8_t cursor_u8(struct cursor *cursor)
+{
+    return (uint8_t)cursor_number(cursor, 1);
+}
+
+static inline uint16_t cursor_u16(struct cursor *cursor)
+{
+    return (uint16_t)cursor_number(cursor, 2);
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+    return (uint32_t)cursor_number(cursor, 4);
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+    return cursor_number(cursor, 8);
+}
+
+// Takes a field of `size` bytes, and gives the text before its first NUL.
+struct slice cursor_padded_text(struct cursor *cursor, uint64_t size);
