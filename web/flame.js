@@ -18,6 +18,7 @@
 
     const SVG = "http://www.w3.org/2000/svg";
     const HTML = "http://www.w3.org/1999/xhtml";
+    const WIDE = /[\u2e80-\ud7a3\uff00-\uff60\u{1f300}-\u{3ffff}]/u;
     const LABEL_INSET = 3;
     const SHORTEST_LABEL = 3;
 
@@ -62,16 +63,43 @@
         return parent.appendChild(element);
     }
 
+    /** @type {(name: string) => string} */
+    function abbreviateTemplates(name) {
+        let brief = "";
+        let copied = 0;
+        let opened = 0;
+        let depth = 0;
+        for (let at = 1; at < name.length; at++) {
+            if (name[at] === "<" && depth) {
+                depth++;
+            } else if (name[at] === "<" && /\w/.test(name[at - 1])) {
+                depth = name.endsWith("operator", at) ? 0 : 1;
+                opened = at;
+            } else if (name[at] === ">" && depth && name[at - 1] !== "-" && !--depth) {
+                brief += `${name.slice(copied, opened)}<…>`;
+                copied = at + 1;
+            }
+        }
+        return brief + name.slice(copied);
+    }
+
+    /** @type {(characters: string[], columns: number) => string[]} The leading ones that fit. */
+    function fitting(characters, columns) {
+        let used = 0;
+        return characters.filter((character) => (used += WIDE.test(character) ? 2 : 1) <= columns);
+    }
+
     /** @type {(name: string, columns: number) => string} */
     function shorten(name, columns) {
-        let used = 0;
-        let fitting = "";
-        for (const character of name) {
-            used += /[\u2e80-\ud7a3\uff00-\uff60\u{1f300}-\u{3ffff}]/u.test(character) ? 2 : 1;
-            if (used > columns) return `${fitting}…`;
-            if (used < columns) fitting += character;
+        if (fitting([...name], columns).join("") === name) return name;
+        const brief = abbreviateTemplates(name);
+        if (fitting([...brief], columns).join("") === brief) return brief;
+        // A qualified name, such as a::b::f or org/a/B.f, says most at its end.
+        const prose = brief.includes(" ") && !brief.includes("(anonymous namespace)");
+        if (!prose && /::|\//.test(brief)) {
+            return `…${fitting([...brief].reverse(), columns - 1).reverse().join("")}`;
         }
-        return name;
+        return `${fitting([...brief], columns - 1).join("")}…`;
     }
 
     /** @type {(box: Box, start: number, share: number) => void} */
@@ -127,7 +155,10 @@
             placeholder: "Search by regex (Ctrl-F)",
             spellcheck: false,
         });
-        const button = create(HTML, "button", form, { type: "button", title: "Ignore case (Ctrl-I)" });
+        const button = create(HTML, "button", form, {
+            title: "Ignore case (Ctrl-I)",
+            type: "button",
+        });
         button.textContent = "a=A";
         return { field: /** @type {HTMLInputElement} */ (field), button };
     }

@@ -201,9 +201,7 @@ static struct error *folded_read(struct source *source)
         {atom_of_string(pairs ? "before" : "samples"), atom_of_string("after")},
         atom_of_string("count"),
     };
-    chunks_init(&reading.text.chunks, source->stream, split_lines);
-    workers_share(read_chunks, &reading);
-    return chunks_finish(&reading.text.chunks);
+    return chunked_text_read(&reading.text, split_lines, read_chunks, &reading);
 }
 
 static bool folded_sniff(struct slice head)

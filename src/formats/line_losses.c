@@ -2,6 +2,20 @@
 
 #include <inttypes.h>
 
+struct error *chunked_text_read(struct chunked_text *text, chunk_splitter *split,
+                                work_function *work, void *argument)
+{
+    // Such a file would pass for one line.
+    struct slice head;
+    TRY(stream_peek(text->source->stream, SNIFF_BYTES, &head));
+    head = slice_trim(head);
+    if (slice_contains(head, "\r") && !slice_contains(head, "\n"))
+        return error_new("its lines end in a bare carriage return; convert them: tr '\\r' '\\n'");
+    chunks_init(&text->chunks, text->source->stream, split);
+    workers_share(work, argument);
+    return chunks_finish(&text->chunks);
+}
+
 void line_losses_add(struct line_losses *found, enum severity severity, const char *reason)
 {
     ARRAY_EACH(loss, &found->losses) {

@@ -11,6 +11,10 @@ struct chunked_text {
     uint64_t lines; // In the chunks that have been settled.
 };
 
+// Runs `work`, which takes the chunks, on this thread and any idle ones. Set `source` first.
+MUST_CHECK struct error *chunked_text_read(struct chunked_text *text, chunk_splitter *split,
+                                           work_function *work, void *argument);
+
 // What one thread found in its chunk. Zeroed, it is ready.
 struct line_losses {
     uint64_t line; // The reader counts each line here, before it looks at it.

@@ -44,9 +44,21 @@ static bool is_one_of(struct character character, const char *set)
     return character.point > 0 && character.point < 0x80 && strchr(set, character.point);
 }
 
+// Takes the next character that a terminal or XML may need escaped, and copies those before it.
+static bool take_unusual(struct text *out, struct slice *rest, struct character *character_out)
+{
+    size_t size = 0;
+    for (char c; size < rest->size && (c = rest->data[size]) >= ' ' && c <= '~' && c != '<' &&
+                 c != '>' && c != '&' && c != '"' && c != '\'';)
+        size++;
+    text_add(out, (struct slice){rest->data, size});
+    *rest = size ? slice_from(*rest, size) : *rest;
+    return take_character(rest, character_out);
+}
+
 void escape_terminal(struct text *out, struct slice text)
 {
-    for (struct character character; take_character(&text, &character);)
+    for (struct character character; take_unusual(out, &text, &character);)
         add_visibly(out, character);
 }
 
@@ -68,7 +80,7 @@ void escape_markdown(struct text *out, struct slice text)
 
 void escape_xml(struct text *out, struct slice text)
 {
-    for (struct character character; take_character(&text, &character);) {
+    for (struct character character; take_unusual(out, &text, &character);) {
         const char *entity = character.point == '<'    ? "&lt;"
                              : character.point == '>'  ? "&gt;"
                              : character.point == '&'  ? "&amp;"

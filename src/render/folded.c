@@ -49,8 +49,8 @@ static weight scaled_base(const struct call_tree *tree, const struct node *node)
     const struct amount *totals = tree->nodes.items[0].total;
     if (!totals[SIDE_BASE].value)
         return 0;
-    long double share =
-        (long double)node->self[SIDE_BASE].value * totals[SIDE_NEW].value / totals[SIDE_BASE].value;
+    long double share = (long double)node->self[SIDE_BASE].value *
+                        (long double)totals[SIDE_NEW].value / (long double)totals[SIDE_BASE].value;
     return (weight)roundl(share) / FRACTION_ONE * FRACTION_ONE;
 }
 

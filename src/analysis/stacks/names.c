@@ -14,6 +14,27 @@ struct slice base_name(atom path)
     return slash ? slice_from(text, (size_t)(slash + 1 - text.data)) : text;
 }
 
+void abbreviate_templates(struct text *out, struct slice name)
+{
+    size_t copied = 0, opened = 0, depth = 0;
+    for (size_t at = 1; at < name.size; at++) {
+        char before = name.data[at - 1];
+        if (name.data[at] == '<' && depth) {
+            depth++;
+        } else if (name.data[at] == '<' && (isalnum((unsigned char)before) || before == '_')) {
+            depth = at < 8 || !slice_starts_with(slice_from(name, at - 8), "operator");
+            opened = at;
+        } else if (name.data[at] == '>' && depth && before != '-') {
+            if (--depth)
+                continue;
+            text_add(out, (struct slice){name.data + copied, opened - copied});
+            text_add(out, slice_of("<…>"));
+            copied = at + 1;
+        }
+    }
+    text_add(out, slice_from(name, copied));
+}
+
 static size_t count_hex(struct slice text)
 {
     size_t digits = 0;
@@ -66,7 +87,7 @@ static void add_rust(struct text *out, struct slice name)
 
 // Where the parameters start: at the first bracket outside all others that is not a Go receiver's
 // or an anonymous namespace's.
-static size_t parameters_start(struct slice name)
+static size_t parameters_start(struct slice name, const struct naming *naming)
 {
     size_t depth = 0;
     for (size_t at = 0; at < name.size; at++) {
@@ -75,6 +96,11 @@ static size_t parameters_start(struct slice name)
             at += strlen("operator") - 1;
             while (at + 1 < name.size && name.data[at + 1] && strchr("<>=-", name.data[at + 1]))
                 at++;
+            // Other collapsers take the brackets of operator() for its parameters.
+            at += !naming->folded && name.data[at] == 'r' &&
+                          slice_starts_with(slice_from(name, at + 1), "()")
+                      ? 2
+                      : 0;
         } else if (c == '(' && !depth && at && name.data[at - 1] != '.' &&
                    !slice_starts_with(slice_from(name, at), "(anonymous namespace)")) {
             return at;
@@ -104,13 +130,13 @@ static void replace(struct text *text, char from, char to)
         *at = to;
 }
 
-static void add_symbol(struct text *out, struct slice symbol)
+static void add_symbol(struct text *out, struct slice symbol, const struct naming *naming)
 {
     if (has_rust_hash(symbol)) {
         add_rust(out, symbol);
-        out->count = parameters_start(text_slice(out));
+        out->count = parameters_start(text_slice(out), naming);
     } else {
-        symbol.size = parameters_start(symbol);
+        symbol.size = parameters_start(symbol, naming);
         text_add(out, slice_from(symbol, is_java_class(symbol)));
         size_t kept = 0;
         ARRAY_EACH(c, out)
@@ -196,7 +222,7 @@ void name_frame(const struct frame *frame, const struct naming *naming, shown_na
         struct slice part = {rest.data, arrow ? (size_t)(arrow - rest.data) : rest.size};
         rest = slice_from(rest, part.size + (arrow ? 2 : 0));
         unsigned marked = chained | take_suffix(&part);
-        add_symbol(&name, part);
+        add_symbol(&name, part, naming);
         add_name(&name, frame->flags | marked, naming->marks | marked, naming, names);
     }
 }

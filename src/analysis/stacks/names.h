@@ -24,5 +24,8 @@ typedef ARRAY(struct shown_name) shown_names;
 // named after its module.
 void name_frame(const struct frame *frame, const struct naming *naming, shown_names *names);
 
+// Appends `name` with <…> for the arguments of each template, for where there is little room.
+void abbreviate_templates(struct text *out, struct slice name);
+
 // The last part of a path.
 struct slice base_name(atom path);

@@ -4,6 +4,7 @@
 
 enum {
     SUGGESTIONS = 5,
+    LONG_NAME_BYTES = 50,
 };
 
 struct entry {
@@ -63,7 +64,12 @@ static void put_name(struct table *table, const struct entry *entry, enum groupi
         table_put(table, NULL, "Module", path_value(module ?: atom_of_string("[unknown]")));
         return;
     }
-    table_put(table, "function", "Function", atom_value(name->function));
+    SCOPED(text_deinit) struct text brief = {0};
+    if (atom_slice(name->function).size > LONG_NAME_BYTES)
+        abbreviate_templates(&brief, atom_slice(name->function));
+    table_put(table, "function", NULL, atom_value(name->function));
+    table_put(table, NULL, "Function",
+              atom_value(brief.count ? atom_of(text_slice(&brief)) : name->function));
     if (grouping == BY_LINE) {
         table_put(table, "file", "File", path_value(name->file));
         table_put(table, "line", "Line", id_value(name->line ?: UNKNOWN));
@@ -145,13 +151,16 @@ static void add_callers_and_callees(const struct metric *metric, const struct ca
 static struct error *find_function(const entry_map *entries, const char *wanted, atom *function_out)
 {
     SCOPED(map_deinit) MAP(struct { atom key; }) similar = {0};
-    SCOPED(text_deinit) struct text names = {0};
+    SCOPED(text_deinit) struct text names = {0}, brief = {0};
     ARRAY_EACH(entry, entries) {
         *function_out = frame_get(entry->key)->function;
         if (slice_is(atom_slice(*function_out), wanted))
             return NULL;
         bool added = false;
-        if (slice_contains(atom_slice(*function_out), wanted))
+        text_clear(&brief);
+        abbreviate_templates(&brief, atom_slice(*function_out));
+        if (slice_contains(atom_slice(*function_out), wanted) ||
+            slice_contains(text_slice(&brief), wanted))
             (void)MAP_PUT(&similar, function_out, &added);
         if (added && similar.count <= SUGGESTIONS)
             text_add_item(&names, atom_text(*function_out));

@@ -26,10 +26,10 @@ bool script_parse_frame(struct slice line, struct script_frame *frame_out);
 // The frame that ends the header of a sample without a call chain.
 bool script_find_frame(struct slice rest, struct script_frame *frame_out);
 
-frame_id script_frame_id(const struct script_frame *frame);
+frame_id script_frame_id(const struct script_frame *parsed);
 
-// `frame` with what the line that `-F +srcline` prints below it says.
-frame_id script_add_source(frame_id frame, struct slice line);
+// The frame `id` with what the line that `-F +srcline` prints below it says.
+frame_id script_add_source(frame_id id, struct slice line);
 
 static inline bool ends_with(struct slice slice, const char *suffix)
 {

@@ -251,9 +251,7 @@ static struct error *script_read(struct source *source)
     struct slice head;
     TRY(stream_peek(source->stream, SNIFF_BYTES, &head));
     struct reading reading = {{source}, find_host(head)};
-    chunks_init(&reading.text.chunks, source->stream, split_samples);
-    workers_share(read_chunks, &reading);
-    return chunks_finish(&reading.text.chunks);
+    return chunked_text_read(&reading.text, split_samples, read_chunks, &reading);
 }
 
 // A header that has all its fields, or any header with a frame.

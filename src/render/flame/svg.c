@@ -6,12 +6,20 @@
 #include <math.h>
 
 enum {
-    MAX_NAME_BYTES = 500,
+    MAX_NAME_BYTES = 300,
     LABEL_INSET = 3,
     SHORTEST_LABEL = 3,
 };
 
 extern const char embedded_flame_js[], embedded_flame_css[];
+
+// What is worked out once for each name. The texts are safe for a terminal.
+struct box_name {
+    atom key;
+    atom full, brief; // The second has its templates abbreviated.
+    atom xml;         // `full`, escaped.
+    size_t script_length;
+};
 
 struct picture {
     const struct flame *flame;
@@ -19,7 +27,8 @@ struct picture {
     const struct svg_options *options;
     int line;             // The height of a line of text around the graph.
     int top, bottom, end; // Of the graph, and of the picture.
-    struct text out, name, details;
+    struct text out, details;
+    MAP(struct box_name) names;
 };
 
 static void add_amount(struct picture *picture, const struct metric *metric, struct amount amount)
@@ -102,20 +111,70 @@ static size_t utf16_length(struct slice text)
     return length;
 }
 
-static void add_label(struct picture *picture, double x, int y, double width)
+static atom bounded_name(struct slice name)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    struct slice kept = leading_part(name, MAX_NAME_BYTES, SIZE_MAX);
+    escape_terminal(&text, kept);
+    text_add(&text, slice_of(kept.size < name.size ? "…" : ""));
+    return atom_of(text_slice(&text));
+}
+
+static const struct box_name *name_box(struct picture *picture, atom key)
+{
+    bool added;
+    struct box_name *name = MAP_PUT(&picture->names, &key, &added);
+    if (!added)
+        return name;
+    SCOPED(text_deinit) struct text brief = {0}, xml = {0};
+    abbreviate_templates(&brief, atom_slice(key));
+    name->brief = bounded_name(text_slice(&brief));
+    name->full =
+        atom_slice(key).size > MAX_NAME_BYTES ? name->brief : bounded_name(atom_slice(key));
+    escape_xml(&xml, atom_slice(name->full));
+    name->xml = atom_of(text_slice(&xml));
+    name->script_length = utf16_length(atom_slice(name->full));
+    return name;
+}
+
+static bool fits(struct slice text, size_t columns)
+{
+    return leading_part(text, SIZE_MAX, columns).size == text.size;
+}
+
+// A qualified name, such as a::b::f or org/a/B.f, says most at its end.
+static bool is_qualified(struct slice name)
+{
+    return (slice_contains(name, "::") || slice_contains(name, "/")) &&
+           (!slice_contains(name, " ") || slice_contains(name, "(anonymous namespace)"));
+}
+
+// web/flame.js shortens labels in the same way when it zooms.
+static void add_label(struct picture *picture, const struct box_name *names, double x, int y,
+                      double width)
 {
     const struct svg_options *options = picture->options;
     double room = (width - LABEL_INSET) / (options->font_size * options->font_width);
     if (room < SHORTEST_LABEL)
         return;
-    struct slice name = text_slice(&picture->name),
-                 part = leading_part(name, SIZE_MAX, (size_t)room);
-    if (part.size < name.size)
-        part = leading_part(name, SIZE_MAX, (size_t)room - 1);
-    text_printf(&picture->out, "<text x=\"%.1f\" y=\"%.1f\">", x + LABEL_INSET,
-                y + (options->row_height - 1) / 2.0 + 0.35 * options->font_size);
-    escape_xml(&picture->out, part);
-    text_printf(&picture->out, "%s</text>", part.size < name.size ? "…" : "");
+    size_t columns = (size_t)room;
+    struct slice name =
+        atom_slice(fits(atom_slice(names->full), columns) ? names->full : names->brief);
+    bool cut = !fits(name, columns), from_left = cut && is_qualified(name);
+    if (from_left) {
+        for (size_t used = display_width(name); used >= columns;) {
+            size_t length = utf8_length(name);
+            used -= display_width((struct slice){name.data, length});
+            name = slice_from(name, length);
+        }
+    } else if (cut) {
+        name = leading_part(name, SIZE_MAX, columns - 1);
+    }
+    text_printf(&picture->out, "<text x=\"%.1f\" y=\"%.1f\">%s", x + LABEL_INSET,
+                y + (options->row_height - 1) / 2.0 + 0.35 * options->font_size,
+                from_left ? "…" : "");
+    escape_xml(&picture->out, name);
+    text_printf(&picture->out, "%s</text>", cut && !from_left ? "…" : "");
 }
 
 static uint32_t box_colour(const struct picture *picture, const struct flame_box *box)
@@ -138,10 +197,7 @@ static void add_box(struct picture *picture, const struct flame_box *box)
 {
     const struct svg_options *options = picture->options;
     struct text *out = &picture->out;
-    struct slice name = atom_slice(box->name), kept = leading_part(name, MAX_NAME_BYTES, SIZE_MAX);
-    text_clear(&picture->name);
-    escape_terminal(&picture->name, kept);
-    text_add(&picture->name, slice_of(kept.size < name.size ? "…" : ""));
+    const struct box_name *name = name_box(picture, box->name);
     describe_box(picture, box);
 
     double span = options->width - 2 * SVG_MARGIN;
@@ -149,14 +205,14 @@ static void add_box(struct picture *picture, const struct flame_box *box)
     int y = options->inverted ? picture->top + (int)box->row * options->row_height
                               : picture->bottom - (int)(box->row + 1) * options->row_height;
     text_printf(out, "<g data-box=\"%u %.9g %.9g %zu\"><title>", box->row, box->start, box->width,
-                utf16_length(text_slice(&picture->name)));
-    escape_xml(out, text_slice(&picture->name));
+                name->script_length);
+    text_add(out, atom_slice(name->xml));
     text_add(out, slice_of(" ("));
     escape_xml(out, text_slice(&picture->details));
     text_printf(
         out, ")</title><rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>", x,
         y, width > 2 ? width - 0.5 : width, options->row_height - 1, box_colour(picture, box));
-    add_label(picture, x, y, width);
+    add_label(picture, name, x, y, width);
     text_add(out, slice_of("</g>\n"));
 }
 
@@ -192,8 +248,11 @@ static const char *describe_graph(struct picture *picture)
                     negated ? "red" : "blue");
     }
     text_add_char(out, '.');
+    if (ARRAY_LAST(&picture->flame->boxes)->vanished.value)
+        text_printf(out, " What vanished is on the right.");
     if (picture->flame->left_out)
-        text_printf(out, " Too small to draw: %s.", format_count(picture->flame->left_out).text);
+        text_printf(out, " Boxes left out for their size: %s.",
+                    format_count(picture->flame->left_out).text);
     return text_string(out);
 }
 
@@ -222,10 +281,13 @@ static void add_head(struct picture *picture)
     add_text(picture, "title", options->width / 2, picture->line * 5 / 4, options->title);
     if (options->subtitle)
         add_text(picture, "subtitle", options->width / 2, picture->line * 9 / 4, options->subtitle);
-    int baseline = picture->bottom + picture->line * 7 / 8;
-    add_text(picture, "details", SVG_MARGIN, baseline, describe_graph(picture));
-    add_text(picture, "reset", SVG_MARGIN, picture->top - picture->line / 2, "");
-    add_text(picture, "matched", options->width - SVG_MARGIN, picture->top - picture->line / 2, "");
+    // The details are next to the root, where the graph is densest.
+    int controls = picture->top - picture->line / 2 - (options->inverted ? picture->line : 0);
+    add_text(picture, "details", SVG_MARGIN,
+             options->inverted ? controls + picture->line : picture->bottom + picture->line * 7 / 8,
+             describe_graph(picture));
+    add_text(picture, "reset", SVG_MARGIN, controls, "");
+    add_text(picture, "matched", options->width - SVG_MARGIN, controls, "");
     text_add(out, slice_of("<g id=\"boxes\">\n"));
 }
 
@@ -239,9 +301,10 @@ void render_flame(const struct flame *flame, const struct metric *metric, const 
                   const struct svg_options *options, FILE *out)
 {
     struct picture picture = {flame, metric, base, options, (int)ceil(options->font_size * 1.75)};
-    picture.top = picture.line * (options->subtitle ? 15 : 11) / 4;
+    picture.top =
+        picture.line * (options->subtitle ? 15 : 11) / 4 + options->inverted * picture.line;
     picture.bottom = picture.top + (int)flame->rows * options->row_height;
-    picture.end = picture.bottom + picture.line * 3 / 2;
+    picture.end = picture.bottom + picture.line * (options->inverted ? 1 : 3) / 2;
     add_head(&picture);
     ARRAY_EACH(box, &flame->boxes) {
         add_box(&picture, box);
@@ -251,6 +314,6 @@ void render_flame(const struct flame *flame, const struct metric *metric, const 
                 embedded_flame_js);
     flush(&picture, out);
     text_deinit(&picture.out);
-    text_deinit(&picture.name);
+    map_deinit(&picture.names);
     text_deinit(&picture.details);
 }
