@@ -53,11 +53,16 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 static void add_functions(struct symbol_table *table, candidate_list *candidates)
 {
     ARRAY_SORT(candidates, by_start);
+    uint64_t function_end = 0;
     for (size_t i = 0; i < candidates->count;) {
         const struct candidate *best = &candidates->items[i];
         for (i++; i < candidates->count && candidates->items[i].start == best->start; i++)
             if (is_better(&candidates->items[i], best))
                 best = &candidates->items[i];
+        if (best->size)
+            function_end = best->start + best->size;
+        else if (best->start < function_end)
+            continue; // A label inside a function.
         uint64_t next = i < candidates->count ? candidates->items[i].start : UINT64_MAX;
         uint64_t end = best->size ? best->start + best->size : min_size(next, best->section_end);
         table_add(table, best->start, end, (struct symbol){best->name, .label = !best->size});

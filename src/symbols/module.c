@@ -1,6 +1,9 @@
 #include "symbols/module.h"
 
+#include "base/workers.h"
 #include "symbols/provenance.h"
+
+#include <stdatomic.h>
 
 struct cached_rule {
     uint64_t key; // An offset.
@@ -63,12 +66,22 @@ static bool binary_address(const struct binary *binary, uint64_t offset, uint64_
     return false;
 }
 
+// A declared build id says all that the inode could.
+static struct module_key with_declared_id(const struct modules *modules, struct module_key key)
+{
+    const struct declared_id *declared = MAP_FIND(&modules->declared, &key.path);
+    if (!declared || !build_id_is_known(&declared->id) || build_id_is_known(&key.id))
+        return key;
+    return (struct module_key){key.path, key.kind, declared->id};
+}
+
 struct module *modules_get(struct modules *modules, const struct module_key *key)
 {
-    struct known_module *known = MAP_GET(&modules->all, key);
+    struct module_key full = with_declared_id(modules, *key);
+    struct known_module *known = MAP_GET(&modules->all, &full);
     if (!known->module) {
         known->module = xmalloc(sizeof *known->module);
-        *known->module = (struct module){.key = *key, .set = modules};
+        *known->module = (struct module){.key = full, .set = modules};
     }
     return known->module;
 }
@@ -92,9 +105,7 @@ void modules_declare(struct modules *modules, atom path, const struct build_id *
 
 static void load_binary(struct module *module)
 {
-    const struct declared_id *declared = MAP_FIND(&module->set->declared, &module->key.path);
-    if (declared && !build_id_is_known(&module->key.id))
-        module->key.id = declared->id;
+    module->key = with_declared_id(module->set, module->key); // A pipe may declare it late.
     struct elf_file file = {0};
     module->problem = open_recorded_binary(&module->set->provenance, &module->key, &file);
     if (file.elf)
@@ -106,9 +117,8 @@ static void load_kernel(struct module *module)
     struct kernel_symbols *kernel = &module->set->kernel;
     if (!kernel->loaded)
         load_recorded_kernel(&module->set->provenance, kernel);
-    // After a reboot the kernel has moved as a whole, but its modules each in their own way.
-    bool moved = kernel->shift && !slice_starts_with(atom_slice(module->key.path), "[kernel.");
-    module->problem = moved ? MODULE_OTHER_KERNEL : kernel->problem;
+    module->problem =
+        place_in_kernel(&module->set->provenance, kernel, module->key.path, &module->kernel_shift);
 }
 
 static void load(struct module *module)
@@ -124,10 +134,42 @@ static void load(struct module *module)
     module->loaded = true;
 }
 
-const struct unwind_rule *module_rule(struct module *module, uint64_t offset, uint16_t machine)
+static void use(struct module *module)
 {
     if (!module->loaded)
         load(module);
+    module->used = true;
+}
+
+struct preparation {
+    struct modules *modules;
+    atomic_size_t taken;
+};
+
+// The kernel comes first, because it takes the longest.
+static void prepare_some(void *argument)
+{
+    struct preparation *preparation = argument;
+    struct modules *modules = preparation->modules;
+    for (size_t task; (task = preparation->taken++) <= modules->all.count;) {
+        if (task)
+            load(modules->all.items[task - 1].module);
+        else if (build_id_is_known(&modules->provenance.kernel_id))
+            load_recorded_kernel(&modules->provenance, &modules->kernel);
+    }
+}
+
+void modules_prepare(struct modules *modules)
+{
+    ARRAY_EACH(declared, &modules->declared)
+        if (slice_starts_with(atom_slice(declared->key), "/"))
+            modules_get(modules, &(struct module_key){declared->key, MODULE_FILE});
+    workers_share(prepare_some, &(struct preparation){modules});
+}
+
+const struct unwind_rule *module_rule(struct module *module, uint64_t offset, uint16_t machine)
+{
+    use(module);
     struct binary *binary = module->binary;
     if (!binary || binary->file.machine != machine)
         return NULL;
@@ -174,8 +216,7 @@ static struct location locate_in_binary(struct module *module, uint64_t offset, 
 
 struct location module_locate(struct module *module, uint64_t offset, source_chain *chain)
 {
-    if (!module->loaded)
-        load(module);
+    use(module);
     chain->count = 0;
     struct location location = {0, offset};
     uint64_t address;
@@ -183,9 +224,8 @@ struct location module_locate(struct module *module, uint64_t offset, source_cha
         location = locate_in_binary(module, offset, address);
         sources_find(&module->binary->sources, address, chain);
     } else {
-        struct kernel_symbols *kernel = &module->set->kernel;
         if (module->key.kind == MODULE_KERNEL && !module->problem)
-            location = locate_in_table(&kernel->table, offset, kernel->shift);
+            location = locate_in_table(&module->set->kernel.table, offset, module->kernel_shift);
         else if (module->key.kind == MODULE_JIT)
             location = locate_in_table(&module->symbols, offset, 0);
         else if (module->key.kind == MODULE_BPF)

@@ -47,7 +47,8 @@ struct module {
     struct module_key key;
     struct modules *set;
     enum module_problem problem; // So far.
-    bool loaded;
+    bool loaded, used;           // `modules_prepare` may load one that is never used.
+    uint64_t kernel_shift;       // From a recorded address to one in the table.
     struct binary *binary;       // Of a file or the vdso, if it was found.
     struct symbol_table symbols; // Of the binary or the JIT map.
 };
@@ -65,7 +66,6 @@ struct kernel_symbols {
     struct symbol_table table;
     bool loaded;
     enum module_problem problem;
-    uint64_t shift; // From a recorded address to one in `table`.
 };
 
 struct known_module {
@@ -93,6 +93,10 @@ struct module *modules_get(struct modules *modules, const struct module_key *key
 
 // Gives the build id of every module at `path` whose key has none. Call it before their first use.
 void modules_declare(struct modules *modules, atom path, const struct build_id *id);
+
+// Loads the declared binaries and kernel now, on all idle threads, and not one by one when needed.
+// Call it once, before any module is got.
+void modules_prepare(struct modules *modules);
 
 struct location {
     atom symbol;    // From the symbol table, or 0.

@@ -39,22 +39,29 @@ static bool is_this_kernel(const struct provenance *provenance)
 
 void load_recorded_kernel(const struct provenance *provenance, struct kernel_symbols *kernel)
 {
-    const char *anchor = atom_slice(provenance->kernel_anchor).data;
-    uint64_t then = provenance->kernel_anchor_address, now = 0;
     bool running = is_this_kernel(provenance);
-    bool found = running && table_load_kallsyms(&kernel->table, "/proc/kallsyms", anchor, &now);
+    bool found = running && table_load_kallsyms(&kernel->table, "/proc/kallsyms");
     if (!found && build_id_is_known(&provenance->kernel_id)) {
         table_deinit(&kernel->table);
         SCOPED(free_pointer) char *path = perf_cache_path(&provenance->kernel_id, "kallsyms");
-        found = table_load_kallsyms(&kernel->table, path, anchor, &now);
+        found = table_load_kallsyms(&kernel->table, path);
     }
-    kernel->shift = then && now ? now - then : 0;
-    bool identified = build_id_is_known(&provenance->kernel_id) || provenance->kernel_release;
     if (!found)
         kernel->problem = running ? MODULE_HIDDEN_KERNEL : MODULE_OTHER_KERNEL;
-    else if (kernel->shift && !identified)
-        kernel->problem = MODULE_OTHER_KERNEL;
     kernel->loaded = true;
+}
+
+enum module_problem place_in_kernel(const struct provenance *provenance,
+                                    const struct kernel_symbols *kernel, atom path,
+                                    uint64_t *shift_out)
+{
+    uint64_t then = provenance->kernel_anchor_address;
+    uint64_t now = then ? table_address(&kernel->table, atom_text(provenance->kernel_anchor)) : 0;
+    *shift_out = now ? now - then : 0;
+    // After a reboot the kernel has moved as a whole, but its modules each in their own way.
+    bool identified = build_id_is_known(&provenance->kernel_id) || provenance->kernel_release;
+    bool follows = identified && slice_starts_with(atom_slice(path), "[kernel.");
+    return *shift_out && !follows ? MODULE_OTHER_KERNEL : kernel->problem;
 }
 
 // perf leaves build ids out with -z, in a pipe, and when it is killed. The inode is then the clue.

@@ -15,6 +15,14 @@ void table_add(struct symbol_table *table, uint64_t start, uint64_t end, struct 
     ARRAY_PUSH(&table->symbols, symbol);
 }
 
+uint64_t table_address(const struct symbol_table *table, const char *name)
+{
+    ARRAY_EACH(range, &table->ranges)
+        if (strcmp(table->symbols.items[range->item].name, name) == 0)
+            return range->start;
+    return 0;
+}
+
 atom shown_name(const char *name)
 {
     SCOPED(free_pointer) char *plain = demangle(name);

@@ -25,6 +25,9 @@ void table_add(struct symbol_table *table, uint64_t start, uint64_t end, struct 
 // The name of the symbol whose range this is.
 atom table_name(struct symbol_table *table, const struct range *range);
 
+// The start of the first symbol that the file spells so, or 0. It searches them all.
+uint64_t table_address(const struct symbol_table *table, const char *name);
+
 // Demangled, if it is mangled.
 atom shown_name(const char *name);
 
@@ -33,10 +36,8 @@ atom shown_name(const char *name);
 bool table_load_elf(struct symbol_table *table, const struct elf_file *binary,
                     const struct elf_file *debug);
 
-// From a file like /proc/kallsyms. Gives the address of the symbol `anchor`, or 0.
-// False if the file is missing or hides its addresses.
-bool table_load_kallsyms(struct symbol_table *table, const char *path, const char *anchor,
-                         uint64_t *anchor_out);
+// From a file like /proc/kallsyms. False if it is missing or hides its addresses.
+bool table_load_kallsyms(struct symbol_table *table, const char *path);
 
 // From a file like /tmp/perf-PID.map. False if it is missing.
 bool table_load_jit_map(struct symbol_table *table, const char *path);

@@ -49,13 +49,12 @@ static void close_ranges(range_list *ranges)
         struct range *range = &ranges->items[i];
         bool near = i + 1 < ranges->count && range[1].start - range->start <= MAX_SYMBOL_BYTES;
         range->end = near ? range[1].start : range->start + LAST_SYMBOL_BYTES;
+        range->outer = 0;
     }
 }
 
-bool table_load_kallsyms(struct symbol_table *table, const char *path, const char *anchor,
-                         uint64_t *anchor_out)
+bool table_load_kallsyms(struct symbol_table *table, const char *path)
 {
-    *anchor_out = 0;
     if (!read_regular_file(path, &table->text))
         return false;
     uint64_t start;
@@ -64,8 +63,6 @@ bool table_load_kallsyms(struct symbol_table *table, const char *path, const cha
             continue;
         char *name = line + 2;
         *strchrnul(name, '\t') = '\0'; // A module's name follows.
-        if (!*anchor_out && strcmp(name, anchor) == 0)
-            *anchor_out = start;
         if (strchr("tTwW", *line) && *name != '$')
             table_add(table, start, start + 1, (struct symbol){.name = name});
     }

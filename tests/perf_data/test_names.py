@@ -113,6 +113,20 @@ def test_names_agree_with_cxxfilt():
     assert {"<u8 as core::clone::Clone>::clone", "mycrate::foo::bar"} <= set(found)
 
 
+@on_x86
+def test_a_label_names_only_code_that_no_function_holds():
+    Path("labels.s").write_text(
+        ".globl sized, inside, bare; .type sized, @function\n"
+        "sized: nop; inside: ret; .size sized, 2; bare: nop; ret\n"
+        "unexported: .cfi_startproc; nop; ret; .cfi_endproc\n"
+    )
+    library = build(Path("labels.s").resolve(), "labels.so", "-shared", "-nostdlib", "-g0")
+    start = symbols(library)["sized"]
+    output("strip", library)
+    found = probe(library, [start + 1, start + 3, start + 5])[0]
+    assert [frames[0].function for frames in found] == ["sized", "bare", None]
+
+
 def assert_stubs_agree(binary, objdump, machine):
     listing = output(objdump, "-d", binary).decode()
     stubs = dict(re.findall(r"^(\w+) <(\w+)@plt>:", listing, re.M))

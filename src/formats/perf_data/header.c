@@ -66,7 +66,7 @@ struct error *perf_header_read(const struct whole_file *file, struct perf_profil
     uint64_t features = cursor_u64(&in);
     if (features >> FEATURE_DIRECTORY & 1)
         return error_new("it was recorded with --threads, which spreads it over several files; "
-                         "join them with `perf inject -i FOLDER -o perf.data`");
+                         "give sonde the output of `perf script -i FOLDER` instead");
     if (!read_events(file, events, entry_size, &profile->events))
         return error_new("the list of events in the perf.data header is cut short or corrupt");
     if (data.offset < FILE_HEADER_BYTES || data.size > UINT64_MAX - data.offset)
@@ -78,6 +78,7 @@ struct error *perf_header_read(const struct whole_file *file, struct perf_profil
                     "the build ids and names after the samples are cut short or corrupt", "byte",
                     end);
     profile->tasks.modules.provenance.ended_s = file->modified_s;
+    modules_prepare(&profile->tasks.modules);
     *data_out = data;
     return NULL;
 }

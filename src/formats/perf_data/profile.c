@@ -160,7 +160,8 @@ static void report_modules(const struct perf_profile *profile, enum module_probl
     SCOPED(text_deinit) struct text paths = {0};
     int64_t count = 0;
     ARRAY_EACH(known, &profile->tasks.modules.all)
-        if (known->module->problem == problem && count++ <= MAX_LISTED_MODULES)
+        if (known->module->used && known->module->problem == problem &&
+            count++ <= MAX_LISTED_MODULES)
             text_add_item(&paths, count > MAX_LISTED_MODULES ? "..." : atom_text(known->key.path));
     warn(profile, module_problem_text(problem), count, text_string(&paths));
 }
