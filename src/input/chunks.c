@@ -2,29 +2,25 @@
 
 #include <inttypes.h>
 
-enum {
-    CHUNK_BYTES = 384 << 10, // Small enough to be parsed from the cache it was inflated into.
-};
-
 size_t split_lines(struct slice bytes)
 {
     const char *newline = memrchr(bytes.data, '\n', bytes.size);
     return newline ? (size_t)(newline + 1 - bytes.data) : 0;
 }
 
-void chunks_init(struct chunks *chunks, struct stream *stream, chunk_splitter *split)
+// A long record doubles the chunk each round, so it is scanned only a few times.
+struct error *chunk_extend(struct chunks *chunks, struct chunk *chunk, size_t *got_out)
 {
-    *chunks = (struct chunks){.stream = stream,
-                              .split = split,
-                              .reading = PTHREAD_MUTEX_INITIALIZER,
-                              .ordering = PTHREAD_MUTEX_INITIALIZER,
-                              .turn_passed = PTHREAD_COND_INITIALIZER};
-}
-
-struct error *chunks_finish(struct chunks *chunks)
-{
-    text_deinit(&chunks->carry);
-    return error_take(&chunks->error);
+    struct text *text = &chunk->text;
+    if (text->count > MAX_RECORD_BYTES)
+        return error_new("byte %" PRIu64 ": a record is longer than the limit of %d MiB",
+                         chunk->offset, MAX_RECORD_BYTES >> 20);
+    size_t wanted = text->count > CHUNK_BYTES ? text->count : CHUNK_BYTES;
+    wanted = min_size(wanted, MAX_RECORD_BYTES + 1 - text->count);
+    ARRAY_RESERVE(text, wanted + 2 + CHUNK_PADDING);
+    TRY(stream_read(chunks->stream, text->items + text->count, wanted, got_out));
+    text->count += *got_out;
+    return NULL;
 }
 
 static struct error *read_chunk(struct chunks *chunks, struct chunk *chunk)
@@ -36,16 +32,8 @@ static struct error *read_chunk(struct chunks *chunks, struct chunk *chunk)
     chunk->offset = chunks->stream->position - text->count;
     chunk->unterminated = false;
 
-    // A long record doubles the chunk each round, so it is scanned only a few times.
     for (size_t got = 1, whole = 0; !whole && got;) {
-        if (text->count > MAX_RECORD_BYTES)
-            return error_new("byte %" PRIu64 ": a record is longer than the limit of %d MiB",
-                             chunk->offset, MAX_RECORD_BYTES >> 20);
-        size_t wanted = text->count > CHUNK_BYTES ? text->count : CHUNK_BYTES;
-        wanted = min_size(wanted, MAX_RECORD_BYTES + 1 - text->count);
-        ARRAY_RESERVE(text, wanted + 2 + CHUNK_PADDING);
-        TRY(stream_read(chunks->stream, text->items + text->count, wanted, &got));
-        text->count += got;
+        TRY(chunk_extend(chunks, chunk, &got));
         whole = chunks->split(text_slice(text));
         if (whole) {
             text_add(&chunks->carry, slice_from(text_slice(text), whole));
@@ -59,11 +47,27 @@ static struct error *read_chunk(struct chunks *chunks, struct chunk *chunk)
     return NULL;
 }
 
+void chunks_init(struct chunks *chunks, struct stream *stream, chunk_splitter *split)
+{
+    *chunks = (struct chunks){.stream = stream,
+                              .split = split,
+                              .read = read_chunk,
+                              .reading = PTHREAD_MUTEX_INITIALIZER,
+                              .ordering = PTHREAD_MUTEX_INITIALIZER,
+                              .turn_passed = PTHREAD_COND_INITIALIZER};
+}
+
+struct error *chunks_finish(struct chunks *chunks)
+{
+    text_deinit(&chunks->carry);
+    return error_take(&chunks->error);
+}
+
 bool chunks_next(struct chunks *chunks, struct chunk *chunk)
 {
     pthread_mutex_lock(&chunks->reading);
     if (!chunks->stopped)
-        chunks_fail(chunks, read_chunk(chunks, chunk));
+        chunks_fail(chunks, chunks->read(chunks, chunk));
     bool found = !chunks->stopped && chunk->text.count;
     if (found)
         chunk->index = chunks->given++;

@@ -10,7 +10,8 @@
 #include <pthread.h>
 
 enum {
-    CHUNK_PADDING = 64, // Zeros after a chunk's last byte, for code that reads ahead.
+    CHUNK_BYTES = 384 << 10, // Small enough to be parsed from the cache it was inflated into.
+    CHUNK_PADDING = 64,      // Zeros after a chunk's last byte, for code that reads ahead.
 };
 
 // How many leading bytes of `bytes` are whole records. `bytes` starts at a record.
@@ -18,9 +19,13 @@ typedef size_t chunk_splitter(struct slice bytes);
 
 size_t split_lines(struct slice bytes);
 
+struct chunk;
+
 struct chunks {
     struct stream *stream;
     chunk_splitter *split;
+    // Fills the chunk, or leaves it empty at the end. Replace it where a splitter will not do.
+    struct error *(*read)(struct chunks *chunks, struct chunk *chunk);
 
     pthread_mutex_t reading;
     struct text carry; // The start of a record that the last chunk could not hold.
@@ -49,6 +54,9 @@ MUST_CHECK struct error *chunks_finish(struct chunks *chunks);
 // False at the end of the stream, or once reading has failed.
 bool chunks_next(struct chunks *chunks, struct chunk *chunk);
 void chunk_deinit(struct chunk *chunk);
+
+// For a `read` of one's own: adds more of the stream to a chunk that has no whole record yet.
+MUST_CHECK struct error *chunk_extend(struct chunks *chunks, struct chunk *chunk, size_t *got_out);
 
 void chunks_enter(struct chunks *chunks, const struct chunk *chunk);
 void chunks_leave(struct chunks *chunks);

@@ -3,6 +3,7 @@
 
 #include <simdjson.h>
 
+#include <endian.h>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,27 @@ struct json_parser {
 namespace
 {
 
-json_status add_value(std::vector<json> &values, od::value value, std::string_view key, int depth);
+__attribute__((always_inline)) inline json_status
+add_value(std::vector<json> &values, od::value value, std::string_view key, int depth);
+
+// The string that starts at `text`, after its quote, unless it has an escape. simdjson has checked
+// its bytes and that it ends, and the padding allows whole words to be read.
+inline bool read_plain(const char *text, std::string_view *text_out)
+{
+    constexpr uint64_t ones = 0x0101010101010101;
+    for (const char *at = text;; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, at, sizeof word);
+        uint64_t quotes = le64toh(word) ^ (ones * '"'), slashes = le64toh(word) ^ (ones * '\\');
+        uint64_t found =
+            (((quotes - ones) & ~quotes) | ((slashes - ones) & ~slashes)) & (ones << 7);
+        if (found) {
+            at += __builtin_ctzll(found) / 8;
+            *text_out = {text, static_cast<size_t>(at - text)};
+            return *at == '"';
+        }
+    }
+}
 
 json_status add_members(std::vector<json> &values, od::value value, int depth)
 {
@@ -26,10 +47,11 @@ json_status add_members(std::vector<json> &values, od::value value, int depth)
         return JSON_INVALID;
     for (auto member : object) {
         std::string_view key;
-        od::value child;
-        if (member.unescaped_key().get(key) || member.value().get(child))
+        od::field field;
+        if (std::move(member).get(field) ||
+            (!read_plain(field.key().raw(), &key) && field.unescaped_key().get(key)))
             return JSON_INVALID;
-        if (json_status status = add_value(values, child, key, depth))
+        if (json_status status = add_value(values, field.value(), key, depth))
             return status;
     }
     return JSON_OK;
@@ -51,10 +73,10 @@ json_status add_elements(std::vector<json> &values, od::value value, int depth)
 }
 
 // A number, true, false or null. simdjson checks these only when it converts them.
-bool read_word(od::value value, json_type *type_out, std::string_view *text_out)
+bool read_word(std::string_view word, json_type *type_out, std::string_view *text_out)
 {
-    std::string_view word = value.raw_json_token();
-    word = word.substr(0, word.find_last_not_of(" \t\r\n") + 1);
+    if (static_cast<unsigned char>(word.back()) <= ' ')
+        word = word.substr(0, word.find_last_not_of(" \t\r\n") + 1);
     *text_out = word;
     if (word == "null")
         *type_out = JSON_NULL;
@@ -67,33 +89,37 @@ bool read_word(od::value value, json_type *type_out, std::string_view *text_out)
     return true;
 }
 
+json_status add_container(std::vector<json> &values, od::value value, bool is_object, int depth)
+{
+    if (depth == JSON_MAX_DEPTH)
+        return JSON_TOO_DEEP;
+    size_t at = values.size() - 1;
+    json_status status =
+        is_object ? add_members(values, value, depth + 1) : add_elements(values, value, depth + 1);
+    values[at].extent = static_cast<uint32_t>(values.size() - at);
+    values[at].type = is_object ? JSON_OBJECT : JSON_ARRAY;
+    return status;
+}
+
 json_status add_value(std::vector<json> &values, od::value value, std::string_view key, int depth)
 {
-    od::json_type found;
-    if (value.type().get(found))
+    json &added = values.emplace_back();
+    added.key = key.data();
+    added.key_size = static_cast<uint32_t>(key.size());
+    std::string_view text = value.raw_json_token();
+    if (text.empty())
         return JSON_INVALID;
-    size_t at = values.size();
-    values.emplace_back();
-    json_type type = JSON_STRING;
-    std::string_view text;
-    if (found == od::json_type::object || found == od::json_type::array) {
-        if (depth == JSON_MAX_DEPTH)
-            return JSON_TOO_DEEP;
-        type = found == od::json_type::object ? JSON_OBJECT : JSON_ARRAY;
-        auto add_children = type == JSON_OBJECT ? add_members : add_elements;
-        if (json_status status = add_children(values, value, depth + 1))
-            return status;
-    } else if (found == od::json_type::string ? value.get_string().get(text) != simdjson::SUCCESS
-                                              : !read_word(value, &type, &text)) {
-        return JSON_INVALID;
-    }
-    values[at] = {key.data(),
-                  text.data(),
-                  static_cast<uint32_t>(key.size()),
-                  static_cast<uint32_t>(text.size()),
-                  static_cast<uint32_t>(values.size() - at),
-                  type};
-    return JSON_OK;
+    if (text[0] == '{' || text[0] == '[')
+        return add_container(values, value, text[0] == '{', depth);
+    added.type = JSON_STRING;
+    od::raw_json_string consumed;
+    bool valid = text[0] != '"'                        ? read_word(text, &added.type, &text)
+                 : read_plain(text.begin() + 1, &text) ? !value.get_raw_json_string().get(consumed)
+                                                       : !value.get_string().get(text);
+    added.text = text.data();
+    added.text_size = static_cast<uint32_t>(text.size());
+    added.extent = 1;
+    return valid ? JSON_OK : JSON_INVALID;
 }
 
 const char *digits_end(const char *at)
@@ -129,11 +155,18 @@ void json_parser_destroy(json_parser *parser)
 
 json_status json_parse(json_parser *parser, const char *text, size_t size, const json **root_out)
 {
-    parser->padded.assign(text, size).append(simdjson::SIMDJSON_PADDING, ' ');
+    parser->padded.assign(text, size).append(JSON_PADDING, ' ');
+    return json_parse_in_place(parser, parser->padded.data(), size, root_out);
+}
+
+json_status json_parse_in_place(json_parser *parser, const char *text, size_t size,
+                                const json **root_out)
+{
+    static_assert(JSON_PADDING >= simdjson::SIMDJSON_PADDING);
     parser->values.clear();
     od::document document;
     od::value root;
-    if (parser->parser.iterate(parser->padded.data(), size, parser->padded.size()).get(document) ||
+    if (parser->parser.iterate(text, size, size + JSON_PADDING).get(document) ||
         document.get_value().get(root))
         return JSON_INVALID;
     if (json_status status = add_value(parser->values, root, {}, 0))

@@ -12,6 +12,7 @@ extern "C" {
 
 enum {
     JSON_MAX_DEPTH = 1024,
+    JSON_PADDING = 64,
 };
 
 enum json_type {
@@ -47,6 +48,10 @@ void json_parser_destroy(struct json_parser *parser);
 // The tree is valid until the parser's next use.
 enum json_status json_parse(struct json_parser *parser, const char *text, size_t size,
                             const struct json **root_out);
+
+// The same without a copy. JSON_PADDING more bytes must be readable, and the tree borrows `text`.
+enum json_status json_parse_in_place(struct json_parser *parser, const char *text, size_t size,
+                                     const struct json **root_out);
 
 // The end of the JSON number at `text`, or NULL. Some byte that is no part of it must follow.
 const char *json_number_end(const char *text);

@@ -33,6 +33,28 @@ static bool closes_next(struct slice rest)
     return slice_starts_with(rest, "}") || slice_starts_with(rest, "]");
 }
 
+// Whether what follows a quote can follow a string.
+static bool ends_string(struct slice rest)
+{
+    rest = slice_trim(rest);
+    if (!slice_starts_with(rest, ","))
+        return !rest.size || slice_starts_with(rest, ":") || closes_next(rest);
+    rest = slice_trim(slice_from(rest, 1));
+    return !rest.size || !isalpha((unsigned char)rest.data[0]) || slice_starts_with(rest, "true") ||
+           slice_starts_with(rest, "false") || slice_starts_with(rest, "null");
+}
+
+// The length of a word that Python and printf write for a number that is not finite, or 0.
+static size_t not_finite_length(struct slice rest)
+{
+    static const char *const words[] = {"NaN",  "Infinity", "-Infinity", "nan",
+                                        "-nan", "inf",      "-inf"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (slice_starts_with(rest, words[i]))
+            return strlen(words[i]);
+    return 0;
+}
+
 bool json_repair(struct slice json, struct text *repaired)
 {
     text_clear(repaired);
@@ -43,8 +65,16 @@ bool json_repair(struct slice json, struct text *repaired)
             rest = slice_from(rest, repair_character(rest, repaired));
             continue;
         }
-        rest = slice_from(rest, 1);
-        in_string ^= c == '"';
+        size_t word = not_finite_length(rest);
+        rest = slice_from(rest, word ?: 1);
+        if (word) {
+            text_add(repaired, slice_of("null"));
+            continue;
+        }
+        if (in_string && !ends_string(rest))
+            text_add_char(repaired, '\\');
+        else
+            in_string ^= c == '"';
         if (c != ',' || !closes_next(rest))
             text_add_char(repaired, c);
     }

@@ -4,6 +4,6 @@
 #include "base/text.h"
 
 // Copies `json` to `repaired`, dropping commas before a closing bracket and escaping, inside
-// strings, control bytes and stray backslashes. A byte that is not UTF-8 becomes the text \xNN.
-// Returns whether anything changed.
+// strings, control bytes, stray backslashes and quotes that no punctuation follows. A byte that is
+// not UTF-8 becomes the text \xNN. NaN and Infinity become null. Returns whether anything changed.
 bool json_repair(struct slice json, struct text *repaired);

@@ -40,6 +40,27 @@ struct error *stream_open(const char *path, atomic_uint_least64_t *progress,
     return NULL;
 }
 
+struct memory_stream {
+    struct stream stream;
+    struct slice rest;
+};
+
+static struct error *memory_fill(struct stream *stream, char *into, size_t size, size_t *got_out)
+{
+    struct slice *rest = &((struct memory_stream *)stream)->rest;
+    *got_out = min_size(size, rest->size);
+    memcpy(into, rest->data, *got_out);
+    *rest = slice_from(*rest, *got_out);
+    return NULL;
+}
+
+struct stream *stream_of_bytes(struct slice bytes)
+{
+    struct memory_stream *memory = xmalloc(sizeof *memory);
+    *memory = (struct memory_stream){{.fill = memory_fill}, bytes};
+    return &memory->stream;
+}
+
 void stream_destroy(struct stream **stream)
 {
     while (*stream) {

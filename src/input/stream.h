@@ -36,6 +36,9 @@ struct stream {
 MUST_CHECK struct error *stream_open(const char *path, atomic_uint_least64_t *progress,
                                      struct stream **stream_out);
 
+// A stream of `bytes`, which it borrows.
+struct stream *stream_of_bytes(struct slice bytes);
+
 // Destroys a stream and those below it. Takes its address, to serve SCOPED.
 void stream_destroy(struct stream **stream);
 
