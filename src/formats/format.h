@@ -4,6 +4,7 @@
 #include "base/workers.h"
 #include "input/stream.h"
 #include "model/events.h"
+#include "model/query.h"
 
 enum {
     SNIFF_BYTES = 64 << 10,
@@ -15,6 +16,8 @@ struct source {
     const char *path;      // For messages; "ARCHIVE/MEMBER" inside an archive.
     uint64_t order;        // The `file` of every place in it.
     struct sink *const *sinks;
+    unsigned needs;    // `enum need` bits. A reader may leave out what is costly and not needed.
+    bool signed_times; // The sinks take a negative duration as it is, and 0 for an unknown one.
 };
 
 struct format {

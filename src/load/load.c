@@ -95,16 +95,28 @@ static atom describe_inputs(const string_list *inputs)
     return atom_of(text_slice(&text));
 }
 
+bool input_is_stored(const char *input)
+{
+    const char *selector;
+    return database_of(input, &selector) != 0;
+}
+
+struct error *explain_no_events(const string_list *inputs, const loss_map *losses)
+{
+    if (losses->count)
+        return error_new("%s; no events were found, and sonde reads %s",
+                         loss_describe(&losses->items[0]), known_formats());
+    return error_new("%s holds no events; sonde reads %s", atom_text(describe_inputs(inputs)),
+                     known_formats());
+}
+
 static struct error *explain_emptiness(const struct query *query, const struct model *model,
-                                       atom inputs)
+                                       const string_list *inputs)
 {
     if (model->processes.count && (query->thread || query_has_window(query)))
-        return error_new("nothing in %s matches %s", atom_text(inputs),
+        return error_new("nothing in %s matches %s", atom_text(describe_inputs(inputs)),
                          query->thread ? "--thread" : "--since and --until");
-    if (model->losses.count)
-        return error_new("%s; no events were found, and sonde reads %s",
-                         loss_describe(&model->losses.items[0]), known_formats());
-    return error_new("%s holds no events; sonde reads %s", atom_text(inputs), known_formats());
+    return explain_no_events(inputs, &model->losses);
 }
 
 struct error *load(const string_list *inputs, const struct load_options *options,
@@ -119,7 +131,7 @@ struct error *load(const string_list *inputs, const struct load_options *options
     TRY(choose_presets(&loader));
     TRY(read_files(&loader.files,
                    &(struct read_options){options->format, options->progress, loader.query.threads,
-                                          loader.sinks.items}));
+                                          loader.sinks.items, loader.query.needs}));
     TRY(model_finish(loader.builders.items, loader.builders.count, &loader.query, model_out));
 
     atom source = describe_inputs(inputs);
@@ -127,6 +139,6 @@ struct error *load(const string_list *inputs, const struct load_options *options
     ARRAY_EACH(caution, &loader.cautions)
         ARRAY_PUSH(&model_out->cautions, *caution);
     if (!model_out->operations.count && !model_out->samples.count && !model_out->counters.count)
-        return explain_emptiness(&loader.query, model_out, source);
+        return explain_emptiness(&loader.query, model_out, inputs);
     return options->strict ? losses_refuse_damage(&model_out->losses) : NULL;
 }

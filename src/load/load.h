@@ -18,3 +18,9 @@ struct load_options {
 // hold nothing. `*model_out` needs `model_deinit` even on failure.
 MUST_CHECK struct error *load(const string_list *inputs, const struct load_options *options,
                               struct model *model_out);
+
+// Whether `input` names a stored run, which has totals but no events.
+bool input_is_stored(const char *input);
+
+// The error for `inputs` in which no event was found. `losses` is sorted.
+RETURNS_ERROR struct error *explain_no_events(const string_list *inputs, const loss_map *losses);

@@ -109,7 +109,8 @@ static struct error *read_archive(const struct read_options *options, const stru
     SCOPED(tar_destroy) struct tar *tar = tar_create(archive->stream);
     for (uint64_t order = archive->order + 1;; order++) {
         const char *name;
-        struct source member = {.order = order, .sinks = archive->sinks};
+        struct source member = *archive;
+        member.order = order;
         TRY(tar_next(tar, &name, &member.stream));
         if (!member.stream)
             return NULL;
@@ -150,8 +151,9 @@ static struct error *read_source(const struct read_options *options, struct sour
 static struct error *read_file(const struct read_options *options, const struct task *task)
 {
     const char *path = atom_text(task->file->path);
-    struct source source = {NULL, strcmp(path, "-") == 0 ? "standard input" : path, task->order,
-                            options->sinks};
+    struct source source = {NULL,           strcmp(path, "-") == 0 ? "standard input" : path,
+                            task->order,    options->sinks,
+                            options->needs, options->signed_times};
     struct error *error =
         stream_open(path, options->progress ? &options->progress->done_bytes : NULL, &source.stream)
             ?: read_source(options, &source, task->file->named, false);

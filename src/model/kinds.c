@@ -5,7 +5,8 @@ static const struct {
     const char *name, *calls;
 } kinds[KIND_COUNT] = {
     [KIND_READ] = {"read", "read pread readv preadv preadv2 preadv64v2 fread"},
-    [KIND_WRITE] = {"write", "write pwrite writev pwritev pwritev2 pwritev64v2 fwrite"},
+    [KIND_WRITE] = {"write", "write pwrite writev pwritev pwritev2 pwritev64v2 fwrite "
+                             "sendfile copy_file_range splice"},
     [KIND_METADATA] = {"metadata",
                        "open openat openat2 creat close close_range fopen freopen fdopen fclose "
                        "opendir fdopendir readdir getdents closedir rewinddir "
@@ -23,8 +24,11 @@ static const struct {
     [KIND_PROCESS] = {"process", "fork vfork clone clone3 exec execl execlp execv execve execvp "
                                  "execvpe execveat exit _exit exit_group kill tkill tgkill "
                                  "pipe pipe2 wait wait4 waitid waitpid"},
-    [KIND_IPC] = {"ipc", "msgctl msgget msgrcv msgsnd semctl semget semop semtimedop "
-                         "shmat shmctl shmdt shmget"},
+    [KIND_IPC] = {"ipc",
+                  "msgctl msgget msgrcv msgsnd semctl semget semop semtimedop "
+                  "shmat shmctl shmdt shmget socket socketpair bind listen accept accept4 "
+                  "connect shutdown send sendto sendmsg sendmmsg recv recvfrom recvmsg recvmmsg "
+                  "getsockname getpeername getsockopt setsockopt"},
     [KIND_OTHER] = {"other", ""},
 };
 
@@ -49,14 +53,28 @@ static struct slice without_suffix(struct slice name, const char *suffix)
     return name;
 }
 
+bool call_is_listed(const char *list, struct slice name)
+{
+    for (struct slice rest = slice_of(list), call; slice_split(&rest, ' ', &call);)
+        if (call.size == name.size && memcmp(call.data, name.data, name.size) == 0)
+            return true;
+    return false;
+}
+
 enum kind kind_of_call(struct slice name)
 {
     if (slice_starts_with(name, "__"))
         name = slice_from(name, 2);
     name = without_suffix(without_suffix(name, "_unlocked"), "64");
     for (enum kind kind = 0; kind < KIND_OTHER; kind++)
-        for (struct slice rest = slice_of(kinds[kind].calls), call; slice_split(&rest, ' ', &call);)
-            if (call.size == name.size && memcmp(call.data, name.data, name.size) == 0)
-                return kind;
+        if (call_is_listed(kinds[kind].calls, name))
+            return kind;
     return KIND_OTHER;
+}
+
+bool call_returns_bytes(struct slice name)
+{
+    enum kind kind = kind_of_call(name);
+    return kind == KIND_READ || kind == KIND_WRITE ||
+           call_is_listed("send sendto sendmsg recv recvfrom recvmsg", name);
 }

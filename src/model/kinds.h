@@ -22,3 +22,9 @@ enum kind kind_named(const char *name);
 
 // The kind of a POSIX or stdio function, or of a system call.
 enum kind kind_of_call(struct slice name);
+
+// Whether a system call's result is the number of bytes that it moved.
+bool call_returns_bytes(struct slice name);
+
+// Whether `name` is among the words of `list`.
+bool call_is_listed(const char *list, struct slice name);

@@ -1,0 +1,43 @@
+#include "formats/json_source.h"
+
+#include "base/number.h"
+
+struct reading {
+    const struct source *source;
+    const struct json_reader *reader;
+    void *state;
+    struct json_stream json;
+};
+
+static void read_batches(void *argument)
+{
+    struct reading *reading = argument;
+    const struct json_reader *reader = reading->reader;
+    SCOPED(json_batch_deinit) struct json_batch batch = {0};
+    SCOPED(free_pointer) void *work = xcalloc(1, reader->work_size);
+    while (json_stream_next(&reading->json, &batch)) {
+        for (const struct json *root; (root = json_batch_next(&reading->json, &batch));)
+            reader->decode(reading->source, work, &batch, root);
+        ARRAY_EACH(fault, &batch.faults)
+            source_loss(reading->source, fault->repaired ? LOSS_REPAIRED : LOSS_DAMAGE,
+                        fault->reason, "byte", fault->at_byte);
+        chunks_enter(&reading->json.chunks, &batch.chunk);
+        reader->settle(reading->state, work);
+        chunks_leave(&reading->json.chunks);
+    }
+    reader->work_deinit(work);
+}
+
+struct error *read_json(struct source *source, const struct json_reader *reader, void *state)
+{
+    struct reading reading = {source, reader, state};
+    json_stream_init(&reading.json, source->stream, reader->arrays);
+    workers_share(read_batches, &reading);
+    return chunks_finish(&reading.json.chunks);
+}
+
+int64_t json_amount(const struct json *value)
+{
+    int64_t amount;
+    return parse_integer(json_text(value), &amount) && amount >= 0 ? amount : UNKNOWN;
+}

@@ -1,0 +1,14 @@
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(PROTOC_C protoc-c REQUIRED)
+
+set(OTLP ${CMAKE_BINARY_DIR}/generated/otlp.pb-c)
+add_custom_command(
+  OUTPUT ${OTLP}.c ${OTLP}.h
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_BINARY_DIR}/generated
+  COMMAND ${PROTOC_C} --c_out=${CMAKE_BINARY_DIR}/generated -I${CMAKE_CURRENT_LIST_DIR} otlp.proto
+  DEPENDS ${CMAKE_CURRENT_LIST_DIR}/otlp.proto)
+add_custom_target(otlp_messages DEPENDS ${OTLP}.c ${OTLP}.h)
+add_dependencies(generated otlp_messages)
+target_sources(core PRIVATE ${OTLP}.c)
+target_link_libraries(core PUBLIC PkgConfig::PROTOBUF_C)
+set_source_files_properties(${OTLP}.c PROPERTIES COMPILE_OPTIONS -Wno-missing-braces)

@@ -1,0 +1,175 @@
+// Replies of Jaeger's query service, and single traces as its UI saves them.
+#include "base/number.h"
+#include "formats/json_source.h"
+#include "formats/spans/spans.h"
+
+struct tag {
+    struct slice key, value;
+};
+
+static struct tag read_tag(const struct json *tag)
+{
+    struct tag found = {0};
+    JSON_EACH(member, tag) {
+        if (slice_is(json_key(member), "key"))
+            found.key = json_text(member);
+        else if (slice_is(json_key(member), "value"))
+            found.value = json_text(member);
+    }
+    return found;
+}
+
+static struct resource read_process(const struct json *process)
+{
+    struct resource resource = UNKNOWN_RESOURCE;
+    const struct json *tags = json_get(process, "tags");
+    JSON_EACH(element, tags) {
+        struct tag tag = read_tag(element);
+        resource_add(&resource, tag.key, tag.value);
+    }
+    resource.service = json_atom(json_get(process, "serviceName")) ?: resource.service;
+    return resource;
+}
+
+// The first CHILD_OF within the trace, or else the first reference of any type within it.
+static uint64_t read_parent(const struct json *span, uint64_t trace)
+{
+    const struct json *references = json_get(span, "references");
+    uint64_t parent = 0;
+    JSON_EACH(reference, references) {
+        uint64_t other = span_id_of_hex(json_text(json_get(reference, "traceID")));
+        if (other && trace && other != trace)
+            continue;
+        uint64_t id = span_id_of_hex(json_text(json_get(reference, "spanID")));
+        if (slice_is(json_text(json_get(reference, "refType")), "CHILD_OF"))
+            return id;
+        parent = parent ?: id;
+    }
+    return parent ?: span_id_of_hex(json_text(json_get(span, "parentSpanID")));
+}
+
+static bool read_microseconds(const struct json *value, int64_t *ns_out)
+{
+    int64_t us;
+    if (parse_digits(json_text(value), &us))
+        return !__builtin_mul_overflow(us, 1000, ns_out);
+    return value->type == JSON_NULL || parse_scaled(json_text(value), 3, ns_out);
+}
+
+static void read_span(const struct source *source, struct span_list *list, const struct json *span,
+                      uint64_t position)
+{
+    struct raw_span raw = {.start_ns = NO_TIME, .duration_ns = UNKNOWN};
+    const struct json *process = NULL, *process_key = NULL;
+    JSON_EACH(member, span) {
+        struct slice key = json_key(member);
+        if (slice_is(key, "operationName")) {
+            raw.name = json_text(member);
+        } else if (slice_is(key, "startTime")) {
+            raw.bad_time |= !read_microseconds(member, &raw.start_ns);
+        } else if (slice_is(key, "duration")) {
+            raw.bad_time |= !read_microseconds(member, &raw.duration_ns);
+        } else if (slice_is(key, "processID")) {
+            process_key = member;
+        } else if (slice_is(key, "process")) {
+            process = member;
+        } else if (slice_is(key, "tags")) {
+            JSON_EACH(element, member) {
+                struct tag tag = read_tag(element);
+                span_tags_add(&raw.tags, tag.key, tag.value);
+            }
+        }
+    }
+    if (source->needs & NEED_SAMPLES) {
+        raw.link.id = span_id_of_hex(json_text(json_get(span, "spanID")));
+        raw.parent = read_parent(span, span_id_of_hex(json_text(json_get(span, "traceID"))));
+    }
+    struct span_record *record = span_list_add(list, source, &raw, position);
+    if (record)
+        record->process = json_atom(process_key);
+    if (record && process)
+        span_set_resource(record, read_process(process));
+}
+
+static void read_trace(const struct source *source, struct span_list *list,
+                       const struct json_batch *batch, const struct json *trace)
+{
+    const struct json *spans = json_get(trace, "spans"), *processes = json_get(trace, "processes");
+    uint64_t position = json_batch_position(batch);
+    JSON_EACH(span, spans)
+        if (span->type == JSON_OBJECT)
+            read_span(source, list, span, position);
+    if (json_batch_is_open(batch, trace))
+        return;
+    JSON_EACH(process, processes)
+        if (process->key)
+            span_list_group(list, atom_of(json_key(process)), read_process(process));
+    span_list_group(list, 0, UNKNOWN_RESOURCE);
+    list->traces++;
+}
+
+static void decode_reply(const struct source *source, void *work, const struct json_batch *batch,
+                         const struct json *root)
+{
+    struct span_list *list = work;
+    const struct json *traces = root->type == JSON_ARRAY ? root : json_get(root, "data");
+    if (!traces)
+        read_trace(source, list, batch, root);
+    JSON_EACH(trace, traces)
+        read_trace(source, list, batch, trace);
+    if (json_batch_is_open(batch, root))
+        return;
+    const struct json *errors = json_get(root, "errors");
+    JSON_EACH(error, errors) {
+        struct slice message = atom_slice(json_atom(json_get(error, "msg")));
+        atom reason = atom_printf("Jaeger replied with the error \"%.200s\"", message.data);
+        source_loss(source, LOSS_DAMAGE, atom_text(reason), NULL, 0);
+    }
+    if (!json_first(errors) && !json_first(traces) && !batch->faults.count)
+        list->complaint = atom_of_string("the Jaeger reply is empty, as no trace matched the "
+                                         "query; check its service name and time range");
+}
+
+// A limit that someone would type: 100, the default, and on through 200, 500, 1000, 1500, 2000.
+static bool is_round(int64_t traces)
+{
+    if (traces < 100 || traces % 100)
+        return false;
+    while (traces % 10 == 0)
+        traces /= 10;
+    return traces < 10 || traces == 15 || traces == 25;
+}
+
+static struct error *jaeger_read(struct source *source)
+{
+    static const char *const arrays[] = {"", "data", "data.spans", "spans", NULL};
+    static const struct json_reader reader = {arrays, sizeof(struct span_list), decode_reply,
+                                              span_reading_settle, span_list_deinit};
+    struct span_reading reading = {source, .groups_are_traces = true};
+    struct error *error = read_json(source, &reader, &reading);
+    if (is_round(reading.traces)) {
+        atom reason = atom_printf("the reply holds exactly %lld traces, so the query's limit has "
+                                  "probably cut it; ask again with a higher `limit`",
+                                  (long long)reading.traces);
+        source_loss(source, LOSS_WARNING, atom_text(reason), NULL, 0);
+    }
+    return span_reading_finish(&reading, error);
+}
+
+static bool jaeger_sniff(struct slice head)
+{
+    struct slice value;
+    if (json_head_has(head, "data", &value)) {
+        struct slice first = slice_trim(slice_from(value, value.size > 0));
+        return slice_starts_with(value, "null") ||
+               (slice_starts_with(value, "[") &&
+                (!first.size || first.data[0] == ']' || slice_contains(first, "\"spans\"") ||
+                 slice_contains(first, "\"traceID\"")));
+    }
+    head = slice_trim(head);
+    if (slice_starts_with(head, "["))
+        head = slice_from(head, 1);
+    return json_head_has(head, "spans", &value) && slice_contains(value, "\"operationName\"");
+}
+
+const struct format jaeger_format = {"jaeger", "Jaeger JSON", NULL, jaeger_sniff, jaeger_read};
