@@ -1,121 +1,301 @@
 #include "analysis/diff.h"
 
+#include "analysis/significance.h"
+
 #include <math.h>
 
-enum metric {
-    METRIC_TIME,
-    METRIC_COUNT,
-    METRIC_BYTES,
-    METRICS,
-};
+#define RANKS_ALPHA 0.05
+// A profile has hundreds of functions, each of which is a chance of a false alarm.
+#define SAMPLES_ALPHA 0.001
 
-static const struct {
-    const char *name;
-    enum unit unit;
-} metrics[METRICS] = {{"time", UNIT_DURATION}, {"count", UNIT_COUNT}, {"bytes", UNIT_BYTES}};
-
-struct change {
-    struct change_key {
-        atom domain, name;
-        uint32_t metric;
-    } key;
-    int64_t amounts[2]; // Base and new.
-    bool present[2];
-    double effect; // The change as a share of the metric's total in its domain.
-};
-
-typedef MAP(struct change) change_map;
-
-static atom domain_of(const struct site *site)
+static const struct figure *total_of(const struct comparison *comparison, atom domain, atom metric)
 {
-    struct slice category = atom_slice(site->category);
-    if (slice_is(category, "posix") || slice_is(category, "stdio"))
-        return atom_of_string("io");
-    return atom_of_string(slice_is(category, "syscall") ? "syscall" : "span");
+    return comparison_find(comparison, (struct figure_key){domain, 0, metric});
 }
 
-static void add_side(change_map *changes, change_map *totals, const struct model *model, int side)
+static bool in_every_run(const struct comparison *comparison, const struct figure *figure)
 {
-    ARRAY_EACH(operation, &model->operations) {
-        const struct tally *tally = &operation->tally;
-        const int64_t amounts[METRICS] = {tally_time(tally), tally->count, tally_bytes(tally)};
-        for (uint32_t metric = 0; metric < METRICS; metric++) {
-            if (amounts[metric] == UNKNOWN)
-                continue;
-            struct change_key key = {domain_of(&operation->site), operation->site.name, metric};
-            struct change *rows[] = {
-                MAP_GET(changes, &key),
-                MAP_GET(totals, (&(struct change_key){key.domain, 0, metric}))};
-            for (size_t i = 0; i < COUNT_OF(rows); i++) {
-                rows[i]->amounts[side] = add_capped(rows[i]->amounts[side], amounts[metric]);
-                rows[i]->present[side] = true;
-            }
-        }
+    return figure && figure->runs_with[SIDE_BASE] == comparison->runs[SIDE_BASE] &&
+           figure->runs_with[SIDE_NEW] == comparison->runs[SIDE_NEW];
+}
+
+// The figure that says whether a run has this entry at all.
+static const struct figure *presence_of(const struct comparison *comparison,
+                                        const struct figure *figure)
+{
+    struct figure_key key = {figure->key.domain, figure->key.name, atom_of_string("count")};
+    struct figure_key total = {key.domain, key.name,
+                               atom_printf("%s.total", atom_slice(figure->key.metric).data)};
+    return comparison_find(comparison, total) ?: comparison_find(comparison, key) ?: figure;
+}
+
+// A metric that a run does not have at all was not recorded, which is not the same as 0.
+static bool is_comparable(const struct comparison *comparison, const struct figure *figure)
+{
+    return in_every_run(comparison, total_of(comparison, figure->key.domain, figure->whole));
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+// Fills `values` with an amount for each run, in order of size, and returns the median.
+static int64_t sort_runs(const struct figure *figure, enum side side, size_t runs,
+                         real_list *values)
+{
+    SCOPED(free_pointer) int64_t *amounts = xcalloc(runs, sizeof *amounts);
+    for (size_t i = 0; i < figure->amounts[side].count; i++)
+        amounts[i] = figure->amounts[side].items[i];
+    qsort(amounts, runs, sizeof *amounts, ascending);
+    for (size_t i = 0; i < runs; i++)
+        ARRAY_PUSH(values, (double)amounts[i]);
+    int64_t low = amounts[(runs - 1) / 2];
+    return low + (amounts[runs / 2] - low) / 2;
+}
+
+static bool is_constant(const real_list *sorted)
+{
+    return sorted->items[0] == *ARRAY_LAST(sorted);
+}
+
+// The samples that a side would have of a function that weighs 1 in each of its runs.
+static double sampling_rate(const struct figure *total, enum side side)
+{
+    double weight = 0;
+    ARRAY_EACH(amount, &total->amounts[side])
+        weight += (double)*amount;
+    return (double)total->runs_with[side] * (double)total->samples[side] / weight;
+}
+
+static double test_samples(const struct figure *figure, const struct figure *total)
+{
+    double base = sampling_rate(total, SIDE_BASE), new = sampling_rate(total, SIDE_NEW);
+    double share = base / (base + new);
+    return count_test(figure->samples[SIDE_BASE], figure->samples[SIDE_NEW],
+                      share > 0 && share < 1 ? share : 0.5);
+}
+
+// Returns whether the difference is real; else the verdict says why not.
+static bool weigh_evidence(const struct figure *figure, const struct figure *total,
+                           const real_list runs[SIDES], struct change *change)
+{
+    const real_list *base = &runs[SIDE_BASE], *new = &runs[SIDE_NEW];
+    change->verdict = VERDICT_NOISE;
+    if (figure->nature == NATURE_EXACT && is_constant(base) && is_constant(new)) {
+        change->evidence = "exact";
+        return true;
     }
+    struct rank_test test = rank_test(base, new);
+    if (test.least_p < RANKS_ALPHA) {
+        change->evidence = "ranks";
+        change->p = test.p;
+        return test.p < RANKS_ALPHA;
+    }
+    if (figure->nature == NATURE_SAMPLED) {
+        change->evidence = "samples";
+        change->p = test_samples(figure, total);
+        return change->p < SAMPLES_ALPHA;
+    }
+    // A count that varies a little, as of futex calls, must not hide one that has clearly moved.
+    double gap = fmax(new->items[0] - *ARRAY_LAST(base), base->items[0] - *ARRAY_LAST(new));
+    if (figure->nature == NATURE_EXACT && gap > 0) {
+        change->evidence = "exact";
+        return true;
+    }
+    change->verdict = VERDICT_INCONCLUSIVE;
+    return false;
+}
+
+static struct change judge(const struct comparison *comparison, const struct figure *figure)
+{
+    const struct figure *total = total_of(comparison, figure->key.domain, figure->whole);
+    struct change change = {figure->key, figure->whole, figure->unit, .p = NAN};
+    real_list runs[SIDES] = {0};
+    for (enum side side = 0; side < SIDES; side++)
+        change.amounts[side] = sort_runs(figure, side, comparison->runs[side], &runs[side]);
+    int64_t growth = change.amounts[SIDE_NEW] - change.amounts[SIDE_BASE];
+
+    const size_t *present = presence_of(comparison, figure)->runs_with;
+    bool one_sided = !present[SIDE_BASE] || !present[SIDE_NEW];
+    bool real = weigh_evidence(figure, total, runs, &change);
+    if (one_sided && (real || change.verdict == VERDICT_INCONCLUSIVE))
+        change.verdict = present[SIDE_NEW] ? VERDICT_NEW : VERDICT_VANISHED;
+    else if (!growth)
+        change.verdict = VERDICT_UNCHANGED;
+    else if (real)
+        change.verdict = growth > 0 ? VERDICT_INCREASED : VERDICT_DECREASED;
+    array_deinit(&runs[SIDE_BASE]);
+    array_deinit(&runs[SIDE_NEW]);
+    return change;
+}
+
+// A metric's total is over all domains, so that one with a single entry does not come first.
+static void find_effect(const struct changes *changes, struct change *change)
+{
+    double whole = 0;
+    ARRAY_EACH(total, &changes->totals)
+        if (total->key.metric == change->whole)
+            whole += (double)max_i64(total->amounts[SIDE_BASE], total->amounts[SIDE_NEW]);
+    change->effect =
+        fabs((double)(change->amounts[SIDE_NEW] - change->amounts[SIDE_BASE])) / fmax(whole, 1);
+}
+
+static int certainty(const struct change *change)
+{
+    return change->verdict <= VERDICT_VANISHED && change->evidence
+               ? 2
+               : change->verdict != VERDICT_UNCHANGED;
+}
+
+static int by_key(const void *first, const void *second)
+{
+    const struct figure_key *a = first, *b = second;
+    return atom_compare(a->domain, b->domain) ?: atom_compare(a->name, b->name) ?:
+           atom_compare(a->metric, b->metric);
 }
 
 static int largest_first(const void *first, const void *second)
 {
     const struct change *a = first, *b = second;
-    return COMPARE(b->effect, a->effect) ?: atom_compare(a->key.domain, b->key.domain) ?:
-           atom_compare(a->key.name, b->key.name) ?: COMPARE(a->key.metric, b->key.metric);
+    return COMPARE(certainty(b), certainty(a)) ?: COMPARE(b->effect, a->effect) ?: by_key(a, b);
 }
 
-static const char *verdict_of(const struct change *change)
+static bool is_all_zeros(const struct figure *figure)
 {
-    if (!change->present[0] || !change->present[1])
-        return change->present[1] ? "new" : "vanished";
-    if (change->amounts[0] == change->amounts[1])
-        return "unchanged";
-    if (change->key.metric == METRIC_TIME)
-        return "inconclusive";
-    return change->amounts[1] > change->amounts[0] ? "increased" : "decreased";
+    for (enum side side = 0; side < SIDES; side++)
+        ARRAY_EACH(amount, &figure->amounts[side])
+            if (*amount)
+                return false;
+    return true;
 }
 
-static void put_change(struct table *table, const struct change *change)
+// "syscall time (only in base), ...": the totals that cannot be compared.
+static void describe_one_sided(const struct comparison *comparison, struct text *out)
 {
-    int64_t base = change->amounts[0], new = change->amounts[1];
-    enum unit unit = metrics[change->key.metric].unit;
+    SCOPED(array_deinit) ARRAY(struct figure) totals = {0};
+    ARRAY_EACH(figure, &comparison->figures)
+        if (!figure->key.name && !is_comparable(comparison, figure))
+            ARRAY_PUSH(&totals, *figure);
+    ARRAY_SORT(&totals, by_key);
+    ARRAY_EACH(total, &totals) {
+        const struct figure *calls =
+            total_of(comparison, total->key.domain, atom_of_string("count"));
+        bool whole_domain = calls && !in_every_run(comparison, calls);
+        if (whole_domain && total->key.metric != calls->key.metric)
+            continue;
+        text_printf(out, "%s%s %s (%s)", out->count ? ", " : "", atom_text(total->key.domain),
+                    whole_domain ? "calls" : atom_slice(total->key.metric).data,
+                    !total->runs_with[SIDE_NEW]    ? "only in base"
+                    : !total->runs_with[SIDE_BASE] ? "only in new"
+                                                   : "not in every run");
+    }
+}
+
+struct error *find_changes(const struct comparison *comparison, struct results *results,
+                           struct changes *changes_out)
+{
+    *changes_out =
+        (struct changes){.runs = {comparison->runs[SIDE_BASE], comparison->runs[SIDE_NEW]}};
+    ARRAY_EACH(figure, &comparison->figures) {
+        if (!is_comparable(comparison, figure) || is_all_zeros(figure))
+            continue;
+        if (figure->key.name)
+            ARRAY_PUSH(&changes_out->rows, judge(comparison, figure));
+        else
+            ARRAY_PUSH(&changes_out->totals, judge(comparison, figure));
+    }
+    ARRAY_SORT(&changes_out->totals, by_key);
+    ARRAY_EACH(change, &changes_out->rows)
+        find_effect(changes_out, change);
+    ARRAY_SORT(&changes_out->rows, largest_first);
+
+    SCOPED(text_deinit) struct text one_sided = {0};
+    describe_one_sided(comparison, &one_sided);
+    if (!changes_out->rows.count)
+        return error_new("the runs have nothing in common to compare: %s", text_string(&one_sided));
+    if (one_sided.count)
+        results_warn(results, "not compared: %s", text_string(&one_sided));
+    return NULL;
+}
+
+void changes_deinit(struct changes *changes)
+{
+    array_deinit(&changes->rows);
+    array_deinit(&changes->totals);
+}
+
+double change_percent(const struct change *change)
+{
+    int64_t base = change->amounts[SIDE_BASE], growth = change->amounts[SIDE_NEW] - base;
+    return !growth ? 0 : base ? 100 * (double)growth / (double)base : INFINITY;
+}
+
+void put_change(struct table *table, const struct change *change)
+{
+    static const char *const verdicts[] = {"increased",    "decreased", "new",      "vanished",
+                                           "inconclusive", "noise",     "unchanged"};
+    enum unit unit = change->unit;
     table_put(table, "domain", "Domain", atom_value(change->key.domain));
     table_put(table, "name", "Name", atom_value(change->key.name));
-    table_put(table, "metric", "Metric", text_value(metrics[change->key.metric].name));
-    table_put(table, "base", "Base", amount_value(unit, base));
-    table_put(table, "new", "New", amount_value(unit, new));
-    table_put(table, "change_pct", "Change",
-              base ? real_value(UNIT_CHANGE, 100 * (double)(new - base) / (double)base) : NO_VALUE);
-    table_put(table, "verdict", "Verdict", text_value(verdict_of(change)));
-    table_end_row(table);
+    table_put(table, "metric", "Metric", atom_value(change->key.metric));
+    table_put(table, "base", "Base", amount_value(unit, change->amounts[SIDE_BASE]));
+    table_put(table, "new", "New", amount_value(unit, change->amounts[SIDE_NEW]));
+    table_put(table, "change_pct", "Change", real_value(UNIT_CHANGE, change_percent(change)));
+    table_put(table, "verdict", "Verdict", text_value(verdicts[change->verdict]));
+    table_put(table, "unit", NULL,
+              text_value(unit == UNIT_DURATION ? "ns"
+                         : unit == UNIT_BYTES  ? "bytes"
+                                               : "count"));
+    table_put(table, "evidence", NULL, text_value(change->evidence));
+    table_put(table, "p_value", NULL, real_value(UNIT_EXACT, change->p));
+    atom p = change->p < 0.001 ? atom_of_string("<0.001") : atom_printf("%.3f", change->p);
+    table_put(table, NULL, "p", atom_value(isnan(change->p) ? 0 : p));
 }
 
-// A side that has the calls but not this metric of them did not record it.
-static bool is_comparable(const change_map *changes, const struct change *change)
+static const char *explain(const struct changes *changes)
 {
-    const struct change *calls = MAP_FIND(
-        changes, (&(struct change_key){change->key.domain, change->key.name, METRIC_COUNT}));
-    return calls && calls->present[0] == change->present[0] &&
-           calls->present[1] == change->present[1];
-}
-
-void analyse_changes(const struct model *base, const struct model *new, struct results *results)
-{
-    SCOPED(map_deinit) change_map changes = {0}, totals = {0};
-    add_side(&changes, &totals, base, 0);
-    add_side(&changes, &totals, new, 1);
-    SCOPED(array_deinit) ARRAY(struct change) sorted = {0};
-    ARRAY_EACH(change, &changes) {
-        const struct change *total =
-            MAP_GET(&totals, (&(struct change_key){change->key.domain, 0, change->key.metric}));
-        change->effect = fabs((double)(change->amounts[1] - change->amounts[0])) /
-                         (double)(max_i64(total->amounts[0], total->amounts[1]) ?: 1);
-        if (is_comparable(&changes, change))
-            ARRAY_PUSH(&sorted, *change);
+    bool untested = false, ranked = false, sampled = false, exact = false;
+    ARRAY_EACH(change, &changes->rows) {
+        struct slice evidence = slice_of(change->evidence ?: "");
+        untested |= change->verdict == VERDICT_INCONCLUSIVE;
+        exact |= slice_is(evidence, "exact");
+        ranked |= slice_is(evidence, "ranks");
+        sampled |= slice_is(evidence, "samples");
     }
-    ARRAY_SORT(&sorted, largest_first);
+    SCOPED(text_deinit) struct text note = {0};
+    const size_t *runs = changes->runs;
+    if (runs[SIDE_BASE] + runs[SIDE_NEW] > 2)
+        text_printf(&note, " Medians of %zu and %zu runs.", runs[SIDE_BASE], runs[SIDE_NEW]);
+    if (exact)
+        text_printf(&note, " Counts and bytes are exact.");
+    if (ranked)
+        text_printf(&note, " A change is noise unless a rank test gives p < %g.", RANKS_ALPHA);
+    if (sampled)
+        text_printf(&note, " A change is noise unless its sample counts give p < %g.",
+                    SAMPLES_ALPHA);
+    if (untested)
+        text_printf(&note,
+                    " A time seen %s a side is mostly noise: give --base and --new four "
+                    "times or more each, for a test.",
+                    runs[SIDE_BASE] + runs[SIDE_NEW] > 2 ? "so few times" : "once");
+    return note.count ? atom_text(atom_of(slice_trim(text_slice(&note)))) : NULL;
+}
 
-    struct table *table = results_add(results, "changes", "Changes");
-    table->people_limit = 30;
-    table->note =
-        "Counts and bytes are exact. One run a side cannot tell a change in time from noise.";
-    ARRAY_EACH(change, &sorted)
+void analyse_changes(const struct changes *changes, struct results *results)
+{
+    struct table *totals = results_add(results, "totals", "Totals");
+    ARRAY_EACH(change, &changes->totals) {
+        put_change(totals, change);
+        table_end_row(totals);
+    }
+    struct table *table = results->main = results_add(results, "changes", "Changes");
+    table->people_limit = 1;
+    table->note = explain(changes);
+    ARRAY_EACH(change, &changes->rows) {
         put_change(table, change);
+        table_end_row(table);
+        if (change->verdict != VERDICT_UNCHANGED)
+            table->people_limit = min_size(table_rows(table), 30);
+    }
 }

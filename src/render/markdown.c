@@ -2,9 +2,27 @@
 #include "render/escape.h"
 #include "render/formats.h"
 
+enum {
+    MOST_BYTES = 65000, // A comment on a pull request holds 65,536 characters.
+    MOST_CELL_BYTES = 400,
+    MOST_WARNINGS = 10,
+};
+
+static const char *shortened(const char *text)
+{
+    size_t size = strnlen(text, MOST_CELL_BYTES + 1);
+    if (size <= MOST_CELL_BYTES)
+        return text;
+    for (size = MOST_CELL_BYTES; size && (text[size] & 0xc0) == 0x80;)
+        size--;
+    return atom_text(atom_printf("%.*s…", (int)size, text));
+}
+
 // Markdown drops leading spaces, and in a tree they carry meaning.
 static void add_cell(struct text *out, struct value value)
 {
+    if (value.unit == UNIT_TEXT || value.unit == UNIT_PATH)
+        value.text = shortened(value.text);
     for (; value.unit == UNIT_TEXT && *value.text == ' '; value.text++)
         text_printf(out, "&nbsp;");
     const char *fence = value.unit == UNIT_CHART ? "`" : "";
@@ -68,22 +86,41 @@ static void add_paragraph(struct text *out, const char *before, const char *text
     text_add_char(out, '\n');
 }
 
+// With at most `most_rows` rows a table.
+static void add_document(struct text *out, const struct document *document, size_t most_rows)
+{
+    bool cut = false;
+    text_clear(out);
+    ARRAY_EACH(asked, &document->tables) {
+        const struct shown_table shown = {asked->table, min_size(asked->rows, most_rows)};
+        cut |= shown.rows < asked->rows;
+        add_paragraph(out, "### ", shown.table->title);
+        if (out->count)
+            text_add_char(out, '\n');
+        if (shown.table->layout == LAYOUT_GRID)
+            add_grid(out, &shown);
+        else if (shown.table->layout == LAYOUT_LIST)
+            add_list(out, &shown);
+        else if (shown.rows)
+            add_labelled(out, shown.table, 0, 0, "");
+        add_paragraph(out, "", table_footer(&shown));
+    }
+    size_t warnings = document->results->warnings.count;
+    for (size_t i = 0; i < min_size(warnings, MOST_WARNINGS); i++)
+        add_paragraph(out, "> Warning: ", shortened(document->results->warnings.items[i]));
+    if (warnings > MOST_WARNINGS)
+        text_printf(out, "\n> And %zu more warnings.\n", warnings - MOST_WARNINGS);
+    if (cut)
+        add_paragraph(out, "> ",
+                      "Rows were left out to fit a comment; JSON and CSV have them all.");
+}
+
 void render_markdown(const struct document *document)
 {
     SCOPED(text_deinit) struct text out = {0};
-    ARRAY_EACH(shown, &document->tables) {
-        add_paragraph(&out, "### ", shown->table->title);
-        if (out.count)
-            text_add_char(&out, '\n');
-        if (shown->table->layout == LAYOUT_GRID)
-            add_grid(&out, shown);
-        else if (shown->table->layout == LAYOUT_LIST)
-            add_list(&out, shown);
-        else if (shown->rows)
-            add_labelled(&out, shown->table, 0, 0, "");
-        add_paragraph(&out, "", table_footer(shown));
-    }
-    ARRAY_EACH(warning, &document->results->warnings)
-        add_paragraph(&out, "> Warning: ", *warning);
+    size_t rows = MOST_BYTES / 4; // No row is shorter.
+    for (add_document(&out, document, rows); out.count > MOST_BYTES && rows;
+         add_document(&out, document, rows))
+        rows = rows * 4 / 5;
     write_text(document, &out);
 }
