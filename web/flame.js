@@ -97,7 +97,8 @@
         // A qualified name, such as a::b::f or org/a/B.f, says most at its end.
         const prose = brief.includes(" ") && !brief.includes("(anonymous namespace)");
         if (!prose && /::|\//.test(brief)) {
-            return `…${fitting([...brief].reverse(), columns - 1).reverse().join("")}`;
+            const end = [...brief.replace(/<…>$/, "")].reverse();
+            return `…${fitting(end, columns - 1).reverse().join("")}`;
         }
         return `${fitting([...brief], columns - 1).join("")}…`;
     }

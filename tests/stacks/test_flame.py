@@ -87,7 +87,7 @@ def test_minwidth(least, kept):
 def test_labels_keep_what_tells_most():
     names = [
         "a plain long name for a box",
-        "some::name::space::function",
+        "some::name::space::function<int>",
         "v<aaaaaaaaaaaaaaaaaaaa>::f",
     ]
     boxes = flame(write("".join(f"{name} 1\n" for name in names) + "z;z 0.1\n"), "--width", 300)

@@ -74,7 +74,7 @@ def test_zoom(show):
 def test_labels_fit_and_are_the_same_after_a_zoom(show):
     names = [
         "a plain long name, not a symbol",
-        "some::long::name::space::fn",
+        "some::long::name::space::fn<int>",
         "v<aaaaaaaaaaaaaaaaaaaaa>::f",
     ]
     page = show("".join(f"m;{name} 1\n" for name in names), "--width", 400)

@@ -162,6 +162,9 @@ static void add_label(struct picture *picture, const struct box_name *names, dou
         atom_slice(fits(atom_slice(names->full), columns) ? names->full : names->brief);
     bool cut = !fits(name, columns), from_left = cut && is_qualified(name);
     if (from_left) {
+        size_t tail = strlen("<…>");
+        if (name.size > tail && slice_is(slice_from(name, name.size - tail), "<…>"))
+            name.size -= tail;
         for (size_t used = display_width(name); used >= columns;) {
             size_t length = utf8_length(name);
             used -= display_width((struct slice){name.data, length});
