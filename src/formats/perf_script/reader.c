@@ -28,6 +28,11 @@ struct known_line {
     struct chain_frame frame;
 };
 
+struct step {
+    frame_id frame;
+    stack_id stack; // That ends in the frame.
+};
+
 struct parser {
     const struct reading *reading;
     struct sink *sink;
@@ -39,6 +44,7 @@ struct parser {
     bool header_frame; // `chain` holds the frame from the header, which a call chain replaces.
     struct sample sample;
     ARRAY(struct chain_frame) chain; // Leaf first.
+    ARRAY(struct step) last; // The last sample, root first. The next one mostly starts alike.
 
     atom event, metric, unit, count_unit; // Of the last header.
     atom named_comm;
@@ -51,6 +57,7 @@ static void parser_deinit(struct parser *parser)
     line_losses_deinit(&parser->found);
     free(parser->known);
     array_deinit(&parser->chain);
+    array_deinit(&parser->last);
 }
 
 // perf prints "(inlined)" in place of a module. The function that holds the code has it.
@@ -69,11 +76,15 @@ static void end_sample(struct parser *parser)
     parser->in_sample = false;
     stack_id stack = 0;
     struct chain_frame *chain = parser->chain.items;
-    for (size_t i = parser->chain.count; i-- > 0;) {
+    for (size_t i = parser->chain.count, depth = 0; i-- > 0; depth++) {
         if (chain[i].lacks_module && stack && chain[i].address == chain[i + 1].address &&
             (frame_get(chain[i].id)->flags & FRAME_INLINED))
             chain[i].id = with_module_of(chain[i].id, chain[i + 1].id);
-        stack = stack_push(stack, chain[i].id);
+        if (depth == parser->last.count || parser->last.items[depth].frame != chain[i].id) {
+            parser->last.count = depth;
+            ARRAY_PUSH(&parser->last, (struct step){chain[i].id, stack_push(stack, chain[i].id)});
+        }
+        stack = parser->last.items[depth].stack;
     }
     parser->sample.key.stack = stack;
     parser->sink->samples(parser->sink, &parser->sample, 1);

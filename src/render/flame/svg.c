@@ -196,6 +196,22 @@ static uint32_t box_colour(const struct picture *picture, const struct flame_box
     return change_colour(options->negated ? -change : change);
 }
 
+// A small number that is not negative, to `places` decimals. printf takes several times as long.
+static void add_decimal(struct text *out, const char *before, double value, int places)
+{
+    for (int i = 0; i < places; i++)
+        value *= 10;
+    char digits[32];
+    size_t at = sizeof digits;
+    for (int64_t rest = llround(value), place = 0; rest || place <= places; rest /= 10, place++) {
+        if (place && place == places)
+            digits[--at] = '.';
+        digits[--at] = (char)('0' + rest % 10);
+    }
+    text_add(out, slice_of(before));
+    text_add(out, (struct slice){digits + at, sizeof digits - at});
+}
+
 static void add_box(struct picture *picture, const struct flame_box *box)
 {
     const struct svg_options *options = picture->options;
@@ -207,14 +223,18 @@ static void add_box(struct picture *picture, const struct flame_box *box)
     double x = SVG_MARGIN + span * box->start, width = span * box->width;
     int y = options->inverted ? picture->top + (int)box->row * options->row_height
                               : picture->bottom - (int)(box->row + 1) * options->row_height;
-    text_printf(out, "<g data-box=\"%u %.9g %.9g %zu\"><title>", box->row, box->start, box->width,
-                name->script_length);
+    add_decimal(out, "<g data-box=\"", box->row, 0);
+    add_decimal(out, " ", box->start, 12);
+    add_decimal(out, " ", box->width, 12);
+    add_decimal(out, " ", (double)name->script_length, 0);
+    text_add(out, slice_of("\"><title>"));
     text_add(out, atom_slice(name->xml));
     text_add(out, slice_of(" ("));
     escape_xml(out, text_slice(&picture->details));
-    text_printf(
-        out, ")</title><rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>", x,
-        y, width > 2 ? width - 0.5 : width, options->row_height - 1, box_colour(picture, box));
+    add_decimal(out, ")</title><rect x=\"", x, 2);
+    add_decimal(out, "\" width=\"", width > 2 ? width - 0.5 : width, 2);
+    text_printf(out, "\" y=\"%d\" height=\"%d\" fill=\"#%06x\"/>", y, options->row_height - 1,
+                box_colour(picture, box));
     add_label(picture, name, x, y, width);
     text_add(out, slice_of("</g>\n"));
 }
