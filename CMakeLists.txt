@@ -12,8 +12,11 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(SONDE_VERSION="${PROJECT_VERSION}" $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
-                    $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+set(WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(SONDE_WERROR)
+  list(APPEND WARNINGS -Werror)
+endif()
+add_compile_options(${WARNINGS})
 # Reading two freshly stored members back as one vector stalls the processor, on every event.
 add_compile_options(-fno-tree-slp-vectorize)
 if(SONDE_SANITIZE)
@@ -27,9 +30,9 @@ find_package(simdjson REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
                   libarchive libisal libxxhash libzstd sqlite3 yaml-0.1)
 
-# Everything but main, so that the unit tests can link it too.
+# All of the program but main, so that the unit tests can link it too.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
-list(REMOVE_ITEM SOURCES ${CMAKE_SOURCE_DIR}/src/cli/main.c)
+list(FILTER SOURCES EXCLUDE REGEX "/src/(cli/main\\.c|preload/[^/]*|record/[^/]*\\.bpf\\.c)$")
 add_library(core OBJECT ${SOURCES})
 target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
 target_link_libraries(core PUBLIC PkgConfig::LIBS simdjson::simdjson Threads::Threads m)

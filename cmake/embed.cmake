@@ -1,10 +1,11 @@
 # embed_files(TARGET FILE...) compiles each file into the target as a NUL-terminated array:
-# schema.sql becomes `const char embedded_schema_sql[]`.
+# schema.sql becomes `const char embedded_schema_sql[]`, with `embedded_schema_sql_size`.
 
 if(CMAKE_SCRIPT_MODE_FILE)
   file(READ ${INPUT} bytes HEX)
   string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
-  file(WRITE ${OUTPUT} "const char ${SYMBOL}[] = {${bytes}0};\n")
+  file(WRITE ${OUTPUT} "_Alignas(8) const char ${SYMBOL}[] = {${bytes}0};\n"
+                       "const unsigned long ${SYMBOL}_size = sizeof ${SYMBOL} - 1;\n")
   return()
 endif()
 

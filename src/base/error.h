@@ -20,6 +20,9 @@ RETURNS_ERROR PRINTF_LIKE(2) struct error *error_with_status(int status, const c
 #define error_new(...) error_with_status(EXIT_FAILED, __VA_ARGS__)
 #define error_usage(...) error_with_status(EXIT_USAGE, __VA_ARGS__)
 
+// Only a status, such as that of a recorded program.
+#define error_silent(status) error_with_status(status, "%s", "")
+
 // A failure whose message ends in the text for `errno`.
 RETURNS_ERROR PRINTF_LIKE(1) struct error *error_errno(const char *format, ...);
 

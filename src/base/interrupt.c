@@ -31,6 +31,10 @@ static void on_signal(int number)
     raise(number);
 }
 
+static void do_nothing(UNUSED int number)
+{
+}
+
 void interrupt_init(void)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
@@ -40,8 +44,10 @@ void interrupt_init(void)
         if (sigaction(endings[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
             sigaction(endings[i], &handler, NULL);
     }
-    // A write past `ulimit -f` then fails like one to a full disk, and is reported.
-    signal(SIGXFSZ, SIG_IGN);
+    // A write past `ulimit -f` then fails like one to a full disk, and is reported. Ignoring the
+    // signal would do that too, but a recorded program would inherit it.
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
 }
 
 void interrupt_defer(void)

@@ -66,6 +66,7 @@ struct error *args_parse(struct args *args, const struct verb *verb, int count, 
             only_operands = true;
         else
             TRY(take_option(args, count, words, &at));
+        only_operands |= verb->takes_command && args->operands.count;
     }
     return NULL;
 }

@@ -52,7 +52,8 @@ int main(int count, char **words)
         error = error_errno("cannot write standard output");
     if (!error)
         return 0;
-    print_diagnostic("", error->message);
+    if (*error->message)
+        print_diagnostic("", error->message);
     int status = error->status;
     error_destroy(error);
     return status;

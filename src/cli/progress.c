@@ -1,20 +1,12 @@
 #include "cli/progress.h"
 
-#include "base/units.h"
+#include "base/clock.h"
 
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #define REDRAW_NS (200 * MILLISECOND)
 #define ERASE_LINE "\r\033[K"
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 static void draw(const struct progress *progress, int64_t elapsed_ns)
 {
@@ -34,14 +26,13 @@ static void draw(const struct progress *progress, int64_t elapsed_ns)
 static void *redraw(void *argument)
 {
     struct progress_display *display = argument;
-    int64_t started_ns = now_ns();
+    int64_t started_ns = monotonic_ns();
     bool drawn = false;
     pthread_mutex_lock(&display->lock);
     while (!display->stopping) {
-        int64_t due_ns = now_ns() + REDRAW_NS;
-        struct timespec due = {due_ns / SECOND, due_ns % SECOND};
+        struct timespec due = timespec_of(clock_ns(CLOCK_REALTIME) + REDRAW_NS);
         if (pthread_cond_timedwait(&display->stop, &display->lock, &due) != 0) {
-            draw(&display->progress, now_ns() - started_ns);
+            draw(&display->progress, monotonic_ns() - started_ns);
             drawn = true;
         }
     }

@@ -31,6 +31,7 @@ struct verb {
     const char *summary;
     const struct option *options[4]; // Its own table, and the shared ones that it takes.
     struct error *(*run)(const struct args *args);
+    bool takes_command; // Its operands are one, so the first of them ends the options.
 };
 
 // In the order that help lists them, ending in NULL.

@@ -2,12 +2,13 @@
 
 // A verb whose file is not in the build is left out.
 #define VERB __attribute__((weak)) extern const struct verb
-VERB summary_verb, io_verb, calls_verb, top_verb, flame_verb, diff_verb, compare_traces_verb,
-    import_verb, runs_verb, sql_verb, export_verb;
+VERB asm_verb, record_verb, summary_verb, io_verb, calls_verb, top_verb, flame_verb, diff_verb,
+    compare_traces_verb, import_verb, runs_verb, sql_verb, export_verb;
 
 static const struct verb *const verbs[] = {
-    &summary_verb,        &io_verb,     &calls_verb, &top_verb, &flame_verb,  &diff_verb,
-    &compare_traces_verb, &import_verb, &runs_verb,  &sql_verb, &export_verb,
+    &record_verb, &summary_verb, &io_verb,     &calls_verb,          &top_verb,
+    &flame_verb,  &asm_verb,     &diff_verb,   &compare_traces_verb, &import_verb,
+    &runs_verb,   &sql_verb,     &export_verb,
 };
 
 const struct verb *verb_at(size_t index)

@@ -2,15 +2,16 @@
 
 // A format whose file is not in the build is left out.
 #define FORMAT __attribute__((weak)) extern const struct format
-FORMAT perf_data_format, pprof_format, otlp_protobuf_format, jaeger_format, otlp_json_format,
-    renacer_format, dftracer_format, chrome_format, strace_format, perf_script_format,
-    folded_format;
+FORMAT rocprof_format, rocprof_code_format, rocprof_csv_format, capture_format, perf_data_format,
+    pprof_format, otlp_protobuf_format, jaeger_format, otlp_json_format, renacer_format,
+    dftracer_format, chrome_format, strace_format, perf_script_format, folded_format;
 
 // Tried in order against the first bytes: magic numbers first, loose text formats last.
 static const struct format *const formats[] = {
-    &perf_data_format, &otlp_protobuf_format, &pprof_format,    &jaeger_format,
-    &otlp_json_format, &renacer_format,       &dftracer_format, &chrome_format,
-    &strace_format,    &perf_script_format,   &folded_format,
+    &capture_format,   &perf_data_format,    &otlp_protobuf_format, &pprof_format,
+    &rocprof_format,   &rocprof_code_format, &rocprof_csv_format,   &jaeger_format,
+    &otlp_json_format, &renacer_format,      &dftracer_format,      &chrome_format,
+    &strace_format,    &perf_script_format,  &folded_format,
 };
 
 const struct format *format_at(size_t index)

@@ -65,5 +65,19 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     return cursor_number(cursor, 8);
 }
 
+// An unsigned LEB128 number.
+ALWAYS_INLINE uint64_t cursor_varint(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = cursor_u8(cursor);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    *cursor = (struct cursor){{"", 0}, true};
+    return 0;
+}
+
 // Takes a field of `size` bytes, and gives the text before its first NUL.
 struct slice cursor_padded_text(struct cursor *cursor, uint64_t size);

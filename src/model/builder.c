@@ -207,11 +207,16 @@ static void add_loss(struct sink *sink, const struct loss *loss)
     losses_add(&((struct builder *)sink)->losses, loss);
 }
 
+static void add_run(struct sink *sink, const struct run *run)
+{
+    ARRAY_PUSH(&((struct builder *)sink)->runs, *run);
+}
+
 void builder_init(struct builder *builder, const struct query *query)
 {
     *builder = (struct builder){
         .sink = {add_calls, add_aggregate, add_samples, add_counter, add_process, add_thread,
-                 add_alias, add_profile_width, add_loss},
+                 add_alias, add_profile_width, add_loss, add_run},
         .query = query,
         .rows = {NO_SPAN, NO_SPAN},
         .counter_times = NO_SPAN,
@@ -232,5 +237,6 @@ void builder_deinit(struct builder *builder)
     array_deinit(&builder->threads);
     map_deinit(&builder->aliases);
     map_deinit(&builder->losses);
+    array_deinit(&builder->runs);
     array_deinit(&builder->stored.coverage);
 }

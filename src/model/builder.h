@@ -86,6 +86,7 @@ struct builder {
     ARRAY(struct thread_name) threads;
     alias_map aliases;
     loss_map losses;
+    ARRAY(struct run) runs; // As the inputs describe themselves.
     struct stored_facts stored;
 };
 

@@ -100,6 +100,12 @@ static inline bool metric_is_verbatim(atom metric)
     return slice_is(atom_slice(metric), "span");
 }
 
+// A place in a file of code; for the kernel, JIT code or no module, an address.
+struct instruction {
+    atom module;
+    uint64_t offset;
+};
+
 #define FRACTION_ONE 1000000000 // Fractional weights are kept in billionths.
 
 // `count` samples of one stack, which together weigh `value`. Both are at least 0, and a count of
@@ -108,9 +114,10 @@ struct sample {
     struct sample_key key;
     int64_t at_ns; // Or NO_TIME.
     int64_t count, value;
-    uint32_t fraction;  // Of a unit, on top of `value`; below FRACTION_ONE.
-    bool preferred;     // The source names this metric as the one to show.
-    struct place place; // Optional: orders samples that have no time.
+    uint32_t fraction;              // Of a unit, on top of `value`; below FRACTION_ONE.
+    bool preferred;                 // The source names this metric as the one to show.
+    struct place place;             // Optional: orders samples that have no time.
+    struct instruction instruction; // Optional: the one that was running.
 };
 
 struct counter {
@@ -133,6 +140,16 @@ static inline struct process_facts process_facts_of(struct process_key key)
 {
     return (struct process_facts){key, UNKNOWN, UNKNOWN, UNKNOWN, 0, 0, NO_TIME, NO_TIME, 0, 0};
 }
+
+// Atoms are 0, and numbers UNKNOWN, where nobody said.
+struct run {
+    int64_t id; // In the database that it came from.
+    atom label, commit, branch, host, command, source, benchmark;
+    int64_t commit_time_ns, dirty, parent_id;
+};
+
+#define UNKNOWN_RUN \
+    ((struct run){.id = UNKNOWN, .commit_time_ns = UNKNOWN, .dirty = UNKNOWN, .parent_id = UNKNOWN})
 
 struct thread_name {
     struct process_key process;
@@ -173,4 +190,5 @@ struct sink {
     void (*alias)(struct sink *sink, const struct alias *alias);
     void (*profile_width)(struct sink *sink, int64_t width_ns);
     void (*loss)(struct sink *sink, const struct loss *loss);
+    void (*run)(struct sink *sink, const struct run *run); // Optional.
 };

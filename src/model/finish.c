@@ -52,6 +52,25 @@ static struct error *gather_shares(struct finishing *state, struct builder *buil
     return NULL;
 }
 
+// Several captures, such as those of one job's ranks, give the run the commit that they agree on.
+static void adopt_commit(struct finishing *state)
+{
+    const struct run *first = NULL;
+    bool one_commit = true, one_branch = true;
+    ARRAY_EACH(share, &state->shares) {
+        ARRAY_EACH(run, &share->builder->runs) {
+            first = first ?: run;
+            one_commit &= run->commit == first->commit;
+            one_branch &= run->branch == first->branch;
+        }
+    }
+    if (!first || !one_commit)
+        return;
+    state->model->run.commit = first->commit;
+    state->model->run.commit_time_ns = first->commit_time_ns;
+    state->model->run.branch = one_branch ? first->branch : 0;
+}
+
 // The run's host and command are those that all its processes share.
 static void describe_run(struct model *model)
 {
@@ -92,6 +111,7 @@ struct error *model_finish(struct builder *builders, size_t count, const struct 
     compact_operations(model_out);
     TRY(finish_samples(&state));
     finish_counters(&state);
+    adopt_commit(&state);
     describe_run(model_out);
     losses_sort(&model_out->losses);
     return NULL;

@@ -10,16 +10,6 @@ enum {
     MAX_BUCKETS = 10 * 1000 * 1000,
 };
 
-// Atoms are 0, and numbers UNKNOWN, where nobody said.
-struct run {
-    int64_t id; // In the database that it came from.
-    atom label, commit, branch, host, command, source, benchmark;
-    int64_t commit_time_ns, dirty, parent_id;
-};
-
-#define UNKNOWN_RUN \
-    ((struct run){.id = UNKNOWN, .commit_time_ns = UNKNOWN, .dirty = UNKNOWN, .parent_id = UNKNOWN})
-
 enum width_source {
     WIDTH_NONE, // The run has no profile rows.
     WIDTH_OPTION,

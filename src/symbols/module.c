@@ -98,6 +98,20 @@ void modules_deinit(struct modules *modules)
     table_deinit(&modules->kernel.table);
 }
 
+void modules_refresh_jit_maps(struct modules *modules)
+{
+    ARRAY_EACH(known, &modules->all) {
+        struct module *module = known->module;
+        struct stat status;
+        if (module->key.kind != MODULE_JIT || !module->loaded ||
+            stat(atom_text(module->key.path), &status) != 0 ||
+            (size_t)status.st_size == module->symbols.text.count)
+            continue;
+        table_deinit(&module->symbols);
+        *module = (struct module){.key = module->key, .set = modules};
+    }
+}
+
 void modules_declare(struct modules *modules, atom path, const struct build_id *id)
 {
     MAP_GET(&modules->declared, &path)->id = *id;

@@ -98,6 +98,9 @@ void modules_declare(struct modules *modules, atom path, const struct build_id *
 // Call it once, before any module is got.
 void modules_prepare(struct modules *modules);
 
+// For a program that still runs: JIT maps that have changed are read again when next needed.
+void modules_refresh_jit_maps(struct modules *modules);
+
 struct location {
     atom symbol;    // From the symbol table, or 0.
     uint64_t start; // The offset of the function if that is known, and else the one asked for.

@@ -155,15 +155,23 @@ static void warn(const struct perf_profile *profile, const char *reason, int64_t
                    &(struct loss){LOSS_WARNING, reason, count, {profile->source->order, 0}, place});
 }
 
-static void report_modules(const struct perf_profile *profile, enum module_problem problem)
+void report_module_problems(const struct modules *modules, struct sink *sink, uint64_t file)
 {
-    SCOPED(text_deinit) struct text paths = {0};
-    int64_t count = 0;
-    ARRAY_EACH(known, &profile->tasks.modules.all)
-        if (known->module->used && known->module->problem == problem &&
-            count++ <= MAX_LISTED_MODULES)
-            text_add_item(&paths, count > MAX_LISTED_MODULES ? "..." : atom_text(known->key.path));
-    warn(profile, module_problem_text(problem), count, text_string(&paths));
+    for (enum module_problem problem = MODULE_FINE + 1; problem < MODULE_PROBLEM_COUNT; problem++) {
+        SCOPED(text_deinit) struct text paths = {0};
+        int64_t count = 0;
+        ARRAY_EACH(known, &modules->all)
+            if (known->module->used && known->module->problem == problem &&
+                count++ <= MAX_LISTED_MODULES)
+                text_add_item(&paths,
+                              count > MAX_LISTED_MODULES ? "..." : atom_text(known->key.path));
+        if (count)
+            sink->loss(sink, &(struct loss){LOSS_WARNING,
+                                            module_problem_text(problem),
+                                            count,
+                                            {file, 0},
+                                            text_string(&paths)});
+    }
 }
 
 void perf_profile_finish(struct perf_profile *profile)
@@ -171,8 +179,8 @@ void perf_profile_finish(struct perf_profile *profile)
     perf_profile_end_round(profile);
     perf_profile_end_round(profile);
     report_processes(profile);
-    for (enum module_problem problem = MODULE_FINE + 1; problem < MODULE_PROBLEM_COUNT; problem++)
-        report_modules(profile, problem);
+    report_module_problems(&profile->tasks.modules, source_sink(profile->source),
+                           profile->source->order);
     const char *path = profile->source->path;
     warn(profile,
          "samples were lost while recording; record at a lower rate (-F) or with more buffer (-m)",

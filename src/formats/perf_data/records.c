@@ -211,6 +211,10 @@ bool perf_record_decode(const struct perf_events *events, struct slice bytes,
     case PERF_RECORD_EXIT:
         take_relatives(&in, record);
         break;
+    case PERF_RECORD_SWITCH: // It has only the fields that end every record.
+        if (event->attr.sample_id_all && (event->attr.sample_type & PERF_SAMPLE_TID))
+            take_task(&in, record);
+        break;
     case PERF_RECORD_LOST:
         cursor_u64(&in); // The event's id.
         record->lost = cursor_u64(&in);

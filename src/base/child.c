@@ -1,0 +1,135 @@
+#include "base/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MAX_SETTINGS_BYTES = 32 << 10,
+};
+
+// 0 if `path` can be run, else the reason.
+static int check_program(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, X_OK) != 0)
+        return errno;
+    return S_ISREG(status.st_mode) ? 0 : EISDIR;
+}
+
+struct error *find_program(const char *name, char **path_out)
+{
+    bool searched = !strchr(name, '/');
+    int cause = ENOENT;
+    struct slice rest = slice_of(searched ? getenv("PATH") ?: "/usr/bin:/bin" : ":"), folder;
+    while (slice_split(&rest, ':', &folder)) {
+        *path_out = xasprintf("%.*s%s%s", (int)folder.size, folder.data,
+                              !searched     ? ""
+                              : folder.size ? "/"
+                                            : "./",
+                              name);
+        int found = check_program(*path_out);
+        if (!found)
+            return NULL;
+        cause = !searched || found == EACCES ? found : cause;
+        free(*path_out);
+        *path_out = NULL;
+    }
+    if (searched && cause == ENOENT)
+        return error_with_status(EXIT_NOT_FOUND, "%s: command not found%s", name,
+                                 check_program(name) ? ""
+                                                     : "; to run the one here, put ./ before it");
+    return error_with_status(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
+                             "cannot run %s: %s", name, strerror(cause));
+}
+
+__attribute__((noreturn)) static void run_when_released(int gate,
+                                                        const struct child_options *options)
+{
+    static char settings[MAX_SETTINGS_BYTES];
+    ssize_t size = TEMP_FAILURE_RETRY(recv(gate, settings, sizeof settings - 1, 0));
+    if (size <= 0)
+        _exit(EXIT_CANNOT_RUN);
+    for (char *setting = settings + 1; setting < settings + size; setting += strlen(setting) + 1)
+        putenv(setting);
+    if (options->output) {
+        dup2(options->output, STDOUT_FILENO);
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+    }
+    execvp(options->path, options->argv);
+    int cause = errno;
+    dprintf(STDERR_FILENO, "sonde: cannot run %s: %s\n", options->path,
+            cause == ENOENT ? "its interpreter is missing" : strerror(cause));
+    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+struct error *child_start(struct child *child, const struct child_options *options)
+{
+    int ends[2];
+    *child = (struct child){.gate = -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_errno("cannot start %s", options->path);
+    child->pid = fork();
+    if (child->pid == 0) {
+        close(ends[0]);
+        run_when_released(ends[1], options);
+    }
+    struct error *error = child->pid < 0 ? error_errno("cannot start %s", options->path) : NULL;
+    close(ends[1]);
+    if (error)
+        close(ends[0]);
+    else
+        child->gate = ends[0];
+    return error;
+}
+
+void child_release(struct child *child, struct slice settings)
+{
+    SCOPED(text_deinit) struct text message = {0};
+    text_add_char(&message, '+'); // An empty message would look like the end of sonde.
+    text_add(&message, settings);
+    send(child->gate, message.items, message.count, MSG_NOSIGNAL);
+    close(child->gate);
+    child->gate = -1;
+}
+
+void child_deinit(struct child *child)
+{
+    if (child->gate < 0)
+        return;
+    close(child->gate);
+    child->gate = -1;
+    kill(child->pid, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+}
+
+int exit_status_of(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+bool child_output(char *const *argv, struct text *output)
+{
+    SCOPED(free_pointer) char *path = NULL;
+    struct error *error = find_program(argv[0], &path);
+    int ends[2], status = -1;
+    if (!error && pipe2(ends, O_CLOEXEC) == 0) {
+        struct child child;
+        error = child_start(&child, &(struct child_options){path, argv, ends[1]});
+        close(ends[1]);
+        if (!error) {
+            child_release(&child, (struct slice){0});
+            char block[4096];
+            for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(ends[0], block, sizeof block))) > 0;)
+                text_add(output, (struct slice){block, (size_t)got});
+            TEMP_FAILURE_RETRY(waitpid(child.pid, &status, 0));
+        }
+        close(ends[0]);
+    }
+    error_destroy(error);
+    return status == 0;
+}

@@ -1,0 +1,265 @@
+#include "formats/capture/writer.h"
+
+#include "base/varint.h"
+#include "formats/capture/layout.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_BYTES = 1 << 20,
+    MAX_FIELDS = 12,
+};
+
+static void write_bytes(struct capture_writer *writer, struct slice bytes)
+{
+    while (bytes.size && !writer->error) {
+        ssize_t written = write(writer->descriptor, bytes.data, bytes.size);
+        if (written < 0)
+            writer->error = error_errno("cannot write %s", writer->path);
+        else
+            bytes = slice_from(bytes, (size_t)written);
+    }
+}
+
+void capture_flush(struct capture_writer *writer)
+{
+    struct text *records = &writer->records, *chunk = &writer->compressed;
+    if (records->count && !writer->error) {
+        size_t room = ZSTD_compressBound(records->count);
+        ARRAY_RESERVE(chunk, CHUNK_HEADER_BYTES + room);
+        size_t size = ZSTD_compress2(writer->compressor, chunk->items + CHUNK_HEADER_BYTES, room,
+                                     records->items, records->count);
+        if (ZSTD_isError(size))
+            out_of_memory();
+        memcpy(chunk->items, &(uint32_t){htole32((uint32_t)size)}, CHUNK_HEADER_BYTES);
+        write_bytes(writer, (struct slice){chunk->items, CHUNK_HEADER_BYTES + size});
+    }
+    text_clear(records);
+    writer->previous_ns = 0;
+}
+
+static void put_bytes(struct capture_writer *writer, enum capture_record type, struct slice body)
+{
+    struct text *records = &writer->records;
+    ARRAY_RESERVE(records, 2 * (size_t)VARINT_MAX_BYTES + body.size);
+    uint8_t *at =
+        varint_put(varint_put((uint8_t *)records->items + records->count, type), body.size);
+    memcpy(at, body.data, body.size);
+    records->count = (size_t)((char *)at - records->items) + body.size;
+}
+
+static void put_fields(struct capture_writer *writer, enum capture_record type,
+                       const uint64_t *fields, size_t count)
+{
+    uint8_t body[MAX_FIELDS * VARINT_MAX_BYTES], *at = body;
+    while (count && !fields[count - 1])
+        count--;
+    for (size_t i = 0; i < count; i++)
+        at = varint_put(at, fields[i]);
+    put_bytes(writer, type, (struct slice){(const char *)body, (size_t)(at - body)});
+}
+
+// What a field defines is written while the fields are worked out, so before the record.
+#define PUT(writer, type, ...)                                      \
+    do {                                                            \
+        const uint64_t put_values[] = {__VA_ARGS__};                \
+        put_fields(writer, type, put_values, COUNT_OF(put_values)); \
+    } while (0)
+
+static uint64_t amount(int64_t value)
+{
+    return (uint64_t)value + 1;
+}
+
+static uint64_t instant(int64_t at_ns)
+{
+    return at_ns == NO_TIME ? 0 : amount(at_ns);
+}
+
+// Starts a record that has a time: a full chunk must be written before its step is worked out.
+static uint64_t time_step(struct capture_writer *writer, int64_t at_ns)
+{
+    if (writer->records.count >= CHUNK_BYTES)
+        capture_flush(writer);
+    int64_t step = at_ns - writer->previous_ns;
+    writer->previous_ns = at_ns;
+    return (uint64_t)step << 1 ^ (uint64_t)(step >> 63);
+}
+
+static uint64_t string(struct capture_writer *writer, atom name)
+{
+    if (!name)
+        return 0;
+    bool added;
+    const struct written *row = MAP_PUT(&writer->strings, &name, &added);
+    if (added)
+        put_bytes(writer, CAPTURE_STRING, atom_slice(name));
+    return (uint64_t)(row - writer->strings.items) + 1;
+}
+
+static uint64_t frame(struct capture_writer *writer, frame_id id)
+{
+    bool added;
+    const struct written *row = MAP_PUT(&writer->frames, &id, &added);
+    const struct frame *got = frame_get(id);
+    if (added)
+        PUT(writer, CAPTURE_FRAME, string(writer, got->function), string(writer, got->module),
+            string(writer, got->file), (uint64_t)got->line, got->flags, got->address);
+    return (uint64_t)(row - writer->frames.items) + 1;
+}
+
+static uint64_t stack(struct capture_writer *writer, stack_id id)
+{
+    SCOPED(array_deinit) ARRAY(stack_id) unwritten = {0};
+    const struct written *known = NULL;
+    for (; id && !(known = MAP_FIND(&writer->stacks, &id)); id = stack_caller(id))
+        ARRAY_PUSH(&unwritten, id);
+    uint64_t number = known ? (uint64_t)(known - writer->stacks.items) + 1 : 0;
+    for (size_t i = unwritten.count; i > 0; i--) {
+        PUT(writer, CAPTURE_STACK, number, frame(writer, stack_leaf(unwritten.items[i - 1])));
+        (void)MAP_GET(&writer->stacks, &unwritten.items[i - 1]);
+        number = writer->stacks.count;
+    }
+    return number;
+}
+
+static uint64_t series(struct capture_writer *writer, const struct sample *sample)
+{
+    struct sample_key key = sample->key;
+    key.stack = 0;
+    bool added;
+    const struct written_series *row = MAP_PUT(&writer->series, &key, &added);
+    if (added)
+        PUT(writer, CAPTURE_SERIES, string(writer, key.metric), string(writer, key.unit),
+            amount(key.pid), amount(key.tid), string(writer, key.thread), sample->preferred);
+    return (uint64_t)(row - writer->series.items) + 1;
+}
+
+static uint64_t site(struct capture_writer *writer, const struct site *key)
+{
+    bool added;
+    const struct written_site *row = MAP_PUT(&writer->sites, key, &added);
+    if (added)
+        PUT(writer, CAPTURE_SITE, string(writer, key->category), string(writer, key->name),
+            string(writer, atom_of_string(kind_name(key->kind))), amount(key->pid),
+            amount(key->tid), string(writer, key->file), string(writer, key->error),
+            stack(writer, key->stack));
+    return (uint64_t)(row - writer->sites.items) + 1;
+}
+
+static void put_calls(struct sink *sink, const struct call *calls, size_t count)
+{
+    struct capture_writer *writer = (struct capture_writer *)sink;
+    for (const struct call *call = calls; call < calls + count; call++) {
+        uint64_t step = time_step(writer, call->start_ns);
+        PUT(writer, CAPTURE_CALL, step, site(writer, &call->site), amount(call->cost.duration_ns),
+            amount(call->cost.bytes), amount(call->cost.offset), call->cost.failed);
+    }
+}
+
+static void put_samples(struct sink *sink, const struct sample *samples, size_t count)
+{
+    struct capture_writer *writer = (struct capture_writer *)sink;
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        uint64_t step = time_step(writer, sample->at_ns);
+        PUT(writer, CAPTURE_SAMPLE, step, series(writer, sample), stack(writer, sample->key.stack),
+            (uint64_t)sample->count, (uint64_t)sample->value,
+            string(writer, sample->instruction.module), sample->instruction.offset);
+    }
+}
+
+static void put_counter(struct sink *sink, const struct counter *counter)
+{
+    struct capture_writer *writer = (struct capture_writer *)sink;
+    uint64_t step = time_step(writer, counter->at_ns), bits;
+    memcpy(&bits, &counter->value, sizeof bits);
+    PUT(writer, CAPTURE_COUNTER, step, string(writer, counter->name), __builtin_bswap64(bits));
+}
+
+static void put_process(struct sink *sink, const struct process_facts *facts)
+{
+    struct capture_writer *writer = (struct capture_writer *)sink;
+    PUT(writer, CAPTURE_PROCESS, amount(facts->key.pid), amount(facts->parent_pid),
+        string(writer, facts->executable), string(writer, facts->command), amount(facts->rank),
+        amount(facts->exit_status), instant(facts->first_ns), instant(facts->last_ns));
+}
+
+static void put_thread(struct sink *sink, const struct thread_name *thread)
+{
+    struct capture_writer *writer = (struct capture_writer *)sink;
+    PUT(writer, CAPTURE_THREAD, amount(thread->process.pid), amount(thread->tid),
+        string(writer, thread->name));
+}
+
+static void put_loss(struct sink *sink, const struct loss *loss)
+{
+    struct capture_writer *writer = (struct capture_writer *)sink;
+    PUT(writer, CAPTURE_LOSS, string(writer, atom_of_string(loss->reason)), loss->severity,
+        (uint64_t)loss->count, string(writer, atom_of_string(loss->path)));
+}
+
+static void put_run(struct sink *sink, const struct run *run)
+{
+    struct capture_writer *writer = (struct capture_writer *)sink;
+    PUT(writer, CAPTURE_RUN, string(writer, run->host), string(writer, run->command),
+        string(writer, run->commit), string(writer, run->branch), amount(run->commit_time_ns));
+}
+
+static int create(const char *path)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return open(path, O_WRONLY | O_CLOEXEC);
+    SCOPED(free_pointer) char *old = xasprintf("%s.old", path);
+    if (exists && rename(path, old) != 0)
+        return -1;
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+struct error *capture_writer_init(struct capture_writer *writer, const char *path)
+{
+    *writer = (struct capture_writer){
+        .sink = {.calls = put_calls,
+                 .samples = put_samples,
+                 .counter = put_counter,
+                 .process = put_process,
+                 .thread = put_thread,
+                 .loss = put_loss,
+                 .run = put_run},
+        .path = path,
+        .descriptor = create(path),
+    };
+    if (writer->descriptor < 0)
+        return error_errno("cannot create %s", path);
+    writer->compressor = ZSTD_createCCtx();
+    if (!writer->compressor)
+        out_of_memory();
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
+    const char header[CAPTURE_HEADER_BYTES] = CAPTURE_MAGIC "\1\0\0";
+    _Static_assert(CAPTURE_VERSION == 1, "the header holds the version");
+    write_bytes(writer, (struct slice){header, sizeof header});
+    return NULL;
+}
+
+struct error *capture_writer_finish(struct capture_writer *writer)
+{
+    put_bytes(writer, CAPTURE_END, slice_of(""));
+    capture_flush(writer);
+    if (close(writer->descriptor) != 0 && !writer->error)
+        writer->error = error_errno("cannot write %s", writer->path);
+    ZSTD_freeCCtx(writer->compressor);
+    text_deinit(&writer->records);
+    text_deinit(&writer->compressed);
+    map_deinit(&writer->strings);
+    map_deinit(&writer->frames);
+    map_deinit(&writer->stacks);
+    map_deinit(&writer->series);
+    map_deinit(&writer->sites);
+    return error_take(&writer->error);
+}

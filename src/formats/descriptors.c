@@ -1,0 +1,160 @@
+#include "formats/descriptors.h"
+
+#include <fcntl.h>
+
+static const struct file_rule rules[] = {
+    {"read write readv writev lseek _llseek fstat fstat64 fstatfs fstatfs64 fsync fdatasync syncfs "
+     "sync_file_range ftruncate ftruncate64 fallocate flock getdents getdents64 fchmod fchown "
+     "fgetxattr fsetxattr flistxattr fremovexattr fadvise64 readahead ioctl sendfile sendfile64 "
+     "bind listen connect shutdown send sendto sendmsg sendmmsg recv recvfrom recvmsg recvmmsg "
+     "getsockname getpeername getsockopt setsockopt",
+     .descriptor = 1},
+    {"pread64 pwrite64 preadv pwritev preadv2 pwritev2", .descriptor = 1, .offset = 4},
+    {"copy_file_range splice", .descriptor = 3},
+    {"mmap mmap2", .descriptor = 5},
+    {"stat lstat stat64 lstat64 statfs statfs64 access readlink unlink rename link mkdir rmdir "
+     "mknod chmod chown lchown truncate truncate64 utime utimes getxattr lgetxattr setxattr "
+     "lsetxattr listxattr llistxattr removexattr execve",
+     .path = 1},
+    {"symlink", .path = 2},
+    {"newfstatat fstatat64 statx faccessat faccessat2 readlinkat unlinkat renameat renameat2 "
+     "linkat mkdirat mknodat fchmodat fchownat utimensat execveat",
+     .descriptor = 1, .path = 2},
+    {"symlinkat", .descriptor = 2, .path = 3},
+    {"open creat", .path = 1, .effect = OPENS},
+    {"openat openat2", .descriptor = 1, .path = 2, .effect = OPENS},
+    {"close", .descriptor = 1, .effect = CLOSES},
+    {"close_range", .effect = CLOSES_RANGE},
+    {"dup dup2 dup3", .descriptor = 1, .effect = DUPLICATES},
+    {"fcntl fcntl64", .descriptor = 1, .effect = CONTROLS},
+    {"chdir", .path = 1, .effect = ENTERS},
+    {"fchdir", .descriptor = 1, .effect = ENTERS},
+    {"socket accept accept4", .effect = CREATES, .creates = "socket:"},
+    {"eventfd eventfd2 epoll_create epoll_create1 timerfd_create signalfd signalfd4 inotify_init "
+     "inotify_init1 fanotify_init pidfd_open perf_event_open userfaultfd io_uring_setup "
+     "memfd_create",
+     .effect = CREATES, .creates = "anon_inode:"},
+    {"pipe pipe2", .offset = 1, .effect = CREATES_PAIR, .creates = "pipe:"},
+    {"socketpair", .offset = 4, .effect = CREATES_PAIR, .creates = "socket:"},
+};
+
+const struct file_rule *rule_of_syscall(struct slice name)
+{
+    for (size_t i = 0; i < COUNT_OF(rules); i++)
+        if (call_is_listed(rules[i].calls, name))
+            return &rules[i];
+    return NULL;
+}
+
+struct open_files *descriptors_create(const struct open_files *original)
+{
+    struct open_files *files = xcalloc(1, sizeof *files);
+    files->users = 1;
+    if (!original)
+        return files;
+    files->directory = original->directory;
+    ARRAY_EACH(descriptor, &original->descriptors)
+        if (descriptor->name)
+            *MAP_GET(&files->descriptors, &descriptor->key) = *descriptor;
+    return files;
+}
+
+void descriptors_release(struct open_files *files)
+{
+    if (!files || --files->users)
+        return;
+    map_deinit(&files->descriptors);
+    free(files);
+}
+
+void open_files_set(struct open_files *files, int64_t number, struct descriptor to)
+{
+    to.key = number;
+    if (number == AT_FDCWD)
+        files->directory = to.name;
+    else if (number >= 0)
+        *MAP_GET(&files->descriptors, &number) = to;
+}
+
+struct descriptor open_files_find(const struct open_files *files, int64_t number)
+{
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    if (number == AT_FDCWD)
+        return (struct descriptor){UNKNOWN, files->directory, true};
+    const struct descriptor *known = MAP_FIND(&files->descriptors, &number);
+    if (known && known->name)
+        return *known;
+    bool is_standard = number >= 0 && number < (int64_t)COUNT_OF(standard);
+    return (struct descriptor){number, is_standard ? atom_of_string(standard[number]) : 0, true};
+}
+
+struct descriptor descriptor_named(struct slice name)
+{
+    bool is_file = slice_starts_with(name, "/") && !slice_starts_with(name, "/memfd:");
+    return (struct descriptor){UNKNOWN, atom_of(name), is_file};
+}
+
+struct descriptor descriptor_below(struct descriptor directory, struct slice path)
+{
+    if (!path.size)
+        return directory;
+    while (slice_starts_with(path, "./") && path.size > 2 && path.data[2] != '/')
+        path = slice_from(path, 2);
+    struct slice above = atom_slice(directory.name);
+    if (!above.size || slice_starts_with(path, "/"))
+        return (struct descriptor){UNKNOWN, atom_of(path), true};
+    if (slice_is(path, "."))
+        return (struct descriptor){UNKNOWN, directory.name, true};
+    SCOPED(text_deinit) struct text joined = {0};
+    text_add(&joined, above);
+    if (above.data[above.size - 1] != '/')
+        text_add_char(&joined, '/');
+    text_add(&joined, path);
+    return (struct descriptor){UNKNOWN, atom_of(text_slice(&joined)), true};
+}
+
+static void apply_effect(struct open_files *files, const struct file_rule *rule,
+                         const struct file_use *use, struct descriptor file)
+{
+    switch (rule->effect) {
+    case OPENS:
+    case CREATES:
+    case DUPLICATES:
+    case CONTROLS:
+        if (rule->effect != CONTROLS || use->duplicates)
+            open_files_set(files, use->result, file);
+        break;
+    case CLOSES:
+        open_files_set(files, file.key, (struct descriptor){0});
+        break;
+    case CLOSES_RANGE:
+        ARRAY_EACH(descriptor, &files->descriptors)
+            if (use->first != UNKNOWN && descriptor->key >= use->first &&
+                (uint64_t)descriptor->key <= (uint64_t)use->last)
+                descriptor->name = 0;
+        break;
+    case CREATES_PAIR:
+        open_files_set(files, use->first, file);
+        open_files_set(files, use->last, file);
+        break;
+    case ENTERS:
+        files->directory = file.name;
+        break;
+    case KEEPS:
+        break;
+    }
+}
+
+void open_files_use(struct open_files *files, const struct file_rule *rule,
+                    const struct file_use *use, struct call *call)
+{
+    struct descriptor file = use->file;
+    if (rule->creates && !file.name)
+        file = (struct descriptor){UNKNOWN, atom_of_string(rule->creates), false};
+    if (!call->cost.failed)
+        apply_effect(files, rule, use, file);
+    if (file.is_file)
+        call->site.file = file.name;
+    else if (call->site.kind <= KIND_SYNC)
+        call->site.kind = KIND_IPC;
+}

@@ -1,0 +1,49 @@
+// collector.h: one way to gather one kind of event from a running program.
+#pragma once
+
+#include "record/procfs.h"
+#include "record/record.h"
+#include "record/syscall_table.h"
+
+// The recorded processes that may still be alive. The digest adds to them.
+struct family {
+    pthread_mutex_t lock;
+    pid_list pids;
+};
+
+// What the collectors of one run of the program share.
+struct session {
+    const struct record_options *options;
+    const struct syscall_table *syscalls;
+    struct inbox *inbox;
+    struct family *family;
+    pid_t pid;
+    bool launched; // It is sonde's child, held before its exec. Otherwise it is attached to.
+
+    struct text environment; // Settings for a launched program, as `child_release` takes them.
+    ARRAY(int) wakers;       // Descriptors that become readable when a buffer is filling up.
+    int64_t tick_ns;         // The longest that any collector can go undrained.
+    struct perf_rings *task_rings; // Perf's forks, execs and mappings, if anybody asked for them.
+    struct tracer *tracer;         // If the program is under ptrace.
+};
+
+struct collector {
+    enum job job;
+    const char *method;
+
+    // Fails if the method does not work here, saying why and what would make it.
+    struct error *(*start)(struct session *session, void **state_out);
+    // Called every tick from a thread of its own, and once after the program has ended. Optional.
+    void (*drain)(void *state);
+    // Reports what was lost, and frees the state. Optional.
+    void (*stop)(void *state);
+};
+
+extern const struct collector ebpf_collector, ptrace_syscall_collector, switch_collector,
+    ptrace_wait_collector, perf_collector, timer_collector, system_collector;
+
+// Whether something other than the preloaded library reports forks, execs and mappings.
+static inline bool session_follows_tasks(const struct session *session)
+{
+    return session->task_rings || session->tracer;
+}

@@ -1,0 +1,151 @@
+// System calls from the eBPF program in syscalls.bpf.c, whose buffer is drained on a timer.
+#include "base/units.h"
+#include "record/perf_rings.h"
+#include "record/registers.h"
+
+#ifdef HAVE_EBPF
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+extern const char embedded_syscalls_bpf_o[];
+extern const unsigned long embedded_syscalls_bpf_o_size;
+
+struct probe {
+    struct session *session;
+    struct bpf_object *object;
+    ARRAY(struct bpf_link *) links;
+    struct ring_buffer *messages;
+    struct syscall_control *control;
+};
+
+static int take_message(void *state, void *data, UNUSED size_t size)
+{
+    const struct probe *probe = state;
+    const struct syscall_message *message = data;
+    const char *bytes = (const char *)(message + 1);
+    struct event event = {EVENT_SYSCALL,
+                          (pid_t)message->pid ?: -1,
+                          (pid_t)message->tid ?: -1,
+                          syscall_order_ns(probe->session->syscalls, &message->call),
+                          {BYTES_OF(message->call), {bytes, message->text_size}}};
+    struct thread_registers registers;
+    if (message->stack_size) {
+        struct user_regs_struct task;
+        memcpy(&task, bytes + message->text_size, sizeof task);
+        registers = registers_of_task(&task);
+        event.parts[PART_REGISTERS] = BYTES_OF(registers);
+        event.parts[PART_STACK] = (struct slice){
+            bytes + message->text_size + SYSCALL_REGISTER_BYTES, message->stack_size};
+    }
+    inbox_put(probe->session->inbox, &event);
+    return 0;
+}
+
+static void stop_probe(void *state)
+{
+    struct probe *probe = state;
+    ARRAY_EACH(link, &probe->links)
+        bpf_link__destroy(*link);
+    if (probe->control) {
+        inbox_put_loss(probe->session->inbox, LOSS_WARNING,
+                       "system calls were lost; narrow them with --syscalls=LIST",
+                       (int64_t)probe->control->lost);
+        munmap(probe->control, sizeof *probe->control);
+    }
+    array_deinit(&probe->links);
+    ring_buffer__free(probe->messages);
+    bpf_object__close(probe->object);
+    free(probe);
+}
+
+static bool configure(struct probe *probe)
+{
+    const struct session *session = probe->session;
+    struct stat namespace;
+    int globals = bpf_object__find_map_fd_by_name(probe->object, ".bss");
+    void *memory =
+        mmap(NULL, sizeof *probe->control, PROT_READ | PROT_WRITE, MAP_SHARED, globals, 0);
+    if (memory == MAP_FAILED)
+        return false;
+    struct syscall_control *control = probe->control = memory;
+    if (stat("/proc/self/ns/pid", &namespace) != 0)
+        return false;
+    // The kernel compares its own spelling of a device number.
+    control->namespace_device = (uint64_t)major(namespace.st_dev) << 20 | minor(namespace.st_dev);
+    control->namespace_inode = namespace.st_ino;
+    control->root_pid = (uint32_t)session->pid;
+    control->stacks = session->options->syscall_stacks;
+    for (size_t number = 0; number < MAX_SYSCALLS; number++)
+        control->plans[number] = session->syscalls->calls[number].plan;
+    control->unknown = session->syscalls->unknown.plan;
+    return true;
+}
+
+// An exit must be seen before any task is followed, and a call's end before its start.
+static bool attach(struct probe *probe)
+{
+    static const char *const programs[] = {"exited", "forked", "leave", "enter"};
+    for (size_t i = 0; i < COUNT_OF(programs); i++) {
+        struct bpf_link *link =
+            bpf_program__attach(bpf_object__find_program_by_name(probe->object, programs[i]));
+        if (!link || libbpf_get_error(link))
+            return false;
+        ARRAY_PUSH(&probe->links, link);
+    }
+    return true;
+}
+
+static bool load(struct probe *probe)
+{
+    if (!getenv("SONDE_DEBUG_EBPF"))
+        libbpf_set_print(NULL);
+    probe->object =
+        bpf_object__open_mem(embedded_syscalls_bpf_o, embedded_syscalls_bpf_o_size, NULL);
+    if (!probe->object || bpf_object__load(probe->object) != 0 || !configure(probe))
+        return false;
+    probe->messages = ring_buffer__new(bpf_object__find_map_fd_by_name(probe->object, "messages"),
+                                       take_message, probe, NULL);
+    return probe->messages && attach(probe);
+}
+
+static struct error *start_probe(struct session *session, void **state_out)
+{
+    struct probe *probe = xcalloc(1, sizeof *probe);
+    probe->session = session;
+    struct error *error = NULL;
+    if (!load(probe))
+        error = errno == EPERM
+                    ? error_new("eBPF needs root, or the capabilities BPF and PERFMON")
+                    : error_new("eBPF is not available (%s); it needs Linux 5.8", strerror(errno));
+    error = error ?: perf_follow_tasks(session);
+    if (error) {
+        stop_probe(probe);
+        return error;
+    }
+    session->tick_ns = min_i64(session->tick_ns, 5 * MILLISECOND);
+    *state_out = probe;
+    return NULL;
+}
+
+static void drain_probe(void *state)
+{
+    ring_buffer__consume(((struct probe *)state)->messages);
+}
+
+const struct collector ebpf_collector = {JOB_SYSCALLS, "ebpf", start_probe, drain_probe,
+                                         stop_probe};
+
+#else
+
+static struct error *start_probe(UNUSED struct session *session, UNUSED void **state_out)
+{
+    return error_new("this sonde was built without libbpf and clang, which eBPF needs");
+}
+
+const struct collector ebpf_collector = {JOB_SYSCALLS, "ebpf", start_probe};
+
+#endif

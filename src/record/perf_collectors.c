@@ -1,0 +1,122 @@
+// CPU samples and context switches from perf events, each with a copy of the top of the stack.
+#include "record/perf_rings.h"
+#include "record/registers.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    MAX_STACK_BYTES = 62 << 10, // A record holds 64 KiB in all. Only what is in use is copied.
+    MAX_RING_BYTES = 8 << 20,
+    MIN_RING_BYTES = 64 << 10,
+    ALL_RINGS_BYTES = 256 << 20,
+    SAMPLES_IN_A_RING = 16, // At least.
+};
+
+// With the largest buffers that the user may lock. Small ones get shorter copies of the stack.
+static struct perf_rings *open_with_stacks(struct session *session, struct perf_event_attr attr)
+{
+    attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.sample_regs_user = REGISTER_MASK;
+    size_t share = ALL_RINGS_BYTES / (size_t)sysconf(_SC_NPROCESSORS_CONF);
+    struct perf_rings *rings = NULL;
+    bool too_large = true;
+    for (size_t bytes = MAX_RING_BYTES; !rings && too_large && bytes >= MIN_RING_BYTES;
+         bytes /= 2) {
+        attr.sample_stack_user = (uint32_t)min_size(MAX_STACK_BYTES, bytes / SAMPLES_IN_A_RING);
+        if (bytes <= share || bytes <= MAX_RING_BYTES / 8)
+            rings = perf_rings_open(session, attr, bytes, &too_large);
+    }
+    return rings;
+}
+
+static struct event event_of(enum event_type type, const struct perf_record *record)
+{
+    struct event event = {type, record->pid, record->tid, (int64_t)record->time_ns};
+    if (record->type == PERF_RECORD_SAMPLE) {
+        event.parts[PART_KERNEL_CHAIN] = record->sample.chain;
+        event.parts[PART_REGISTERS] = record->sample.registers;
+        event.parts[PART_STACK] = record->sample.stack;
+    }
+    return event;
+}
+
+static void take_sample(const struct perf_rings *rings, const struct perf_record *record)
+{
+    if (record->type != PERF_RECORD_SAMPLE)
+        return;
+    const struct perf_event *source = record->sample.event;
+    struct sample_event sample = {source->metric, source->unit, (int64_t)record->sample.period};
+    struct event event = event_of(EVENT_SAMPLE, record);
+    event.parts[PART_DETAIL] = BYTES_OF(sample);
+    inbox_put(rings->session->inbox, &event);
+}
+
+static struct error *start_sampling(struct session *session, void **state_out)
+{
+    TRY(perf_follow_tasks(session));
+    struct perf_rings *rings = NULL;
+    // Cycles where the machine counts them, and the kernel's frames where they are allowed.
+    for (int choice = 0; !rings && choice < 4; choice++) {
+        bool cycles = choice < 2;
+        struct perf_event_attr attr = {
+            .type = cycles ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE,
+            .config = cycles ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_SW_CPU_CLOCK,
+            .sample_freq = (uint64_t)session->options->rate_hz,
+            .sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
+            .freq = true,
+            .exclude_kernel = choice % 2,
+            .exclude_callchain_user = true,
+        };
+        rings = open_with_stacks(session, attr);
+    }
+    if (!rings && errno == EINVAL)
+        return error_new("the rate is above kernel.perf_event_max_sample_rate");
+    if (!rings)
+        return perf_refusal(session, 2);
+    if (rings->events.list.items[0].attr.exclude_kernel)
+        inbox_put_loss(session->inbox, LOSS_REPAIRED,
+                       "time in the kernel was not sampled, which needs "
+                       "kernel.perf_event_paranoid=1",
+                       1);
+    rings->take = take_sample;
+    rings->loss = "CPU samples were lost; lower the rate of --cpu, or raise `ulimit -l`";
+    *state_out = rings;
+    return NULL;
+}
+
+const struct collector perf_collector = {JOB_CPU, "perf", start_sampling, perf_rings_drain,
+                                         perf_rings_close};
+
+static void take_switch(const struct perf_rings *rings, const struct perf_record *record)
+{
+    struct event event = event_of(EVENT_LEAVES_CPU, record);
+    if (record->type == PERF_RECORD_SWITCH && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+        event.type = EVENT_RETURNS;
+    else if (record->type == PERF_RECORD_SWITCH &&
+             (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
+        event.type = EVENT_PREEMPTED;
+    else if (record->type != PERF_RECORD_SAMPLE)
+        return;
+    inbox_put(rings->session->inbox, &event);
+}
+
+// A switch happens in the kernel, so sampling one takes the right to sample the kernel.
+static struct error *start_switches(struct session *session, void **state_out)
+{
+    TRY(perf_follow_tasks(session));
+    struct perf_rings *rings =
+        open_with_stacks(session, (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                                           .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                                           .sample_period = 1,
+                                                           .context_switch = true});
+    if (!rings)
+        return perf_refusal(session, 1);
+    rings->take = take_switch;
+    rings->loss = "context switches were lost, so some waiting is missing";
+    *state_out = rings;
+    return NULL;
+}
+
+const struct collector switch_collector = {JOB_WAIT, "switches", start_switches, perf_rings_drain,
+                                           perf_rings_close};

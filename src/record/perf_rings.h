@@ -1,0 +1,35 @@
+// perf_rings.h: one perf event on a process and all that it starts, with a buffer for each CPU.
+#pragma once
+
+#include "record/collector.h"
+
+struct perf_ring {
+    struct perf_event_mmap_page *page;
+    size_t size; // Of its data.
+};
+
+struct perf_rings {
+    struct session *session;
+    struct perf_events events;
+    ARRAY(int) descriptors;
+    ARRAY(struct perf_ring) rings;
+    struct text record; // One that wraps around the end of its buffer.
+    const char *loss;   // The reason given for records that the kernel dropped.
+    void (*take)(const struct perf_rings *rings, const struct perf_record *record);
+};
+
+// Opens `attr` with buffers of `bytes` each. On failure errno is the cause, which is EPERM or
+// ENOMEM if the buffers are more than the user may lock, and `*too_large_out` is then set.
+struct perf_rings *perf_rings_open(struct session *session, struct perf_event_attr attr,
+                                   size_t bytes, bool *too_large_out);
+
+// These two serve as a collector's `drain` and `stop`.
+void perf_rings_drain(void *rings);
+void perf_rings_close(void *rings);
+
+// Opens `session->task_rings`, unless it is open.
+MUST_CHECK struct error *perf_follow_tasks(struct session *session);
+
+// Says why perf_event_open has just failed, and what would help. `level` is the highest
+// kernel.perf_event_paranoid that allows the event.
+MUST_CHECK struct error *perf_refusal(const struct session *session, int level);

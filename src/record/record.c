@@ -1,0 +1,226 @@
+#include "record/record.h"
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/number.h"
+#include "record/digest.h"
+#include "record/session.h"
+#include "record/signals.h"
+#include "record/tracer.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+struct recorder {
+    const struct record_options *options;
+    struct recording *recording;
+    char *program;
+    struct run run;
+    int64_t rank;
+    struct syscall_table syscalls;
+    struct digest digest;
+    bool digesting;
+};
+
+static int64_t mpi_rank(void)
+{
+    static const char *const variables[] = {
+        "OMPI_COMM_WORLD_RANK", "PMIX_RANK",      "PMI_RANK",
+        "PALS_RANKID",          "FLUX_TASK_RANK", "SLURM_PROCID"};
+    int64_t rank;
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (parse_digits(slice_of(getenv(variables[i]) ?: ""), &rank))
+            return rank;
+    return UNKNOWN;
+}
+
+static const char *expand_path(const char *pattern, pid_t pid, int64_t rank)
+{
+    SCOPED(text_deinit) struct text path = {0};
+    for (const char *at = pattern; *at; at++) {
+        bool special = at[0] == '%' && at[1] && strchr("pr%", at[1]);
+        at += special;
+        if (special && *at != '%')
+            text_printf(&path, "%lld", *at == 'p' ? (long long)pid : (long long)max_i64(rank, 0));
+        else
+            text_add_char(&path, *at);
+    }
+    return atom_text(atom_of(text_slice(&path)));
+}
+
+// Whether the tree is dirty is not asked: on a cluster, every rank would walk all of it.
+static void find_commit(struct run *run)
+{
+    SCOPED(text_deinit) struct text output = {0};
+    char *const argv[] = {"git", "log", "-1", "--no-show-signature", "--format=%H %ct %D", NULL};
+    struct slice commit, seconds, head;
+    if (!child_output(argv, &output))
+        return;
+    struct slice rest = slice_trim(text_slice(&output));
+    if (!slice_split(&rest, ' ', &commit) || !slice_split(&rest, ' ', &seconds))
+        return;
+    run->commit = atom_of(commit);
+    parse_scaled(seconds, 9, &run->commit_time_ns);
+    if (slice_split(&rest, ',', &head) && slice_starts_with(head, "HEAD -> "))
+        run->branch = atom_of(slice_from(head, strlen("HEAD -> ")));
+}
+
+static struct run describe_run(const struct record_options *options)
+{
+    struct run run = UNKNOWN_RUN;
+    struct utsname system;
+    run.host = uname(&system) == 0 ? atom_of_string(system.nodename) : 0;
+    if (!options->command) {
+        run.command = proc_command(options->pid);
+        return run;
+    }
+    SCOPED(text_deinit) struct text command = {0};
+    for (char *const *word = options->command; *word; word++)
+        text_printf(&command, "%s%s", word == options->command ? "" : " ", *word);
+    run.command = atom_of(text_slice(&command));
+    find_commit(&run);
+    return run;
+}
+
+static void describe_root(const struct recorder *recorder, const struct session *session,
+                          int64_t at_ns)
+{
+    struct root_event root = {recorder->run.command, session->launched};
+    inbox_put(session->inbox,
+              &(struct event){EVENT_ROOT, session->pid, session->pid, at_ns, {BYTES_OF(root)}});
+    if (recorder->options->jobs[JOB_SYSCALLS])
+        put_current_descriptors(session->inbox, session->pid, at_ns);
+    if (session->launched)
+        return;
+    put_current_mappings(session->inbox, session->pid, at_ns);
+    SCOPED(array_deinit) pid_list threads = proc_threads(session->pid);
+    ARRAY_EACH(tid, &threads)
+        put_current_name(session->inbox, session->pid, *tid, false, at_ns);
+}
+
+// Returns the status from waitpid.
+static int follow_child(const struct session *session)
+{
+    for (;;) {
+        int status;
+        pid_t pid = waitpid(session->tracer ? -1 : session->pid, &status, __WALL);
+        if (pid > 0 && session->tracer)
+            tracer_handle(session->tracer, pid, status);
+        if (pid == session->pid && !WIFSTOPPED(status))
+            return status;
+        if (pid < 0 && errno != EINTR)
+            return W_EXITCODE(EXIT_RECORDER_FAILED, 0);
+    }
+}
+
+static bool is_running(pid_t pid)
+{
+    SCOPED(text_deinit) struct text status = {0};
+    return proc_read(pid, "status", &status) &&
+           (!slice_contains(text_slice(&status), "State:\tZ") ||
+            proc_field(&status, "Threads:") > 1);
+}
+
+// A ticking timer interrupts every wait here.
+static void follow_attached(const struct session *session)
+{
+    int64_t duration_ns = session->options->duration_ns;
+    int64_t until_ns = duration_ns ? monotonic_ns() + duration_ns : INT64_MAX;
+    signals_tick(true);
+    for (bool running = true; running && !signals_asked_to_stop() && monotonic_ns() < until_ns;) {
+        int status;
+        pid_t pid = session->tracer ? waitpid(-1, &status, __WALL) : pause();
+        if (pid > 0)
+            tracer_handle(session->tracer, pid, status);
+        else
+            running = errno == EINTR && is_running(session->pid);
+    }
+    signals_tick(false);
+}
+
+// The capture is created only when the collectors have started, so that a refusal costs no file.
+static struct error *record_once(struct recorder *recorder, struct child *child)
+{
+    const struct record_options *options = recorder->options;
+    struct recording *recording = recorder->recording;
+    struct digest *digest = &recorder->digest;
+    SCOPED(collection_stop)
+    struct collection collection = {{options, &recorder->syscalls, &digest->inbox, &digest->family,
+                                     child ? child->pid : options->pid, child != NULL}};
+    const struct session *session = &collection.session;
+    int64_t started_ns = monotonic_ns();
+    TRY(collection_start(&collection, recording->methods));
+    if (!recorder->digesting) {
+        recording->path = expand_path(options->output, session->pid, recorder->rank);
+        TRY(digest_start(digest, recording->path, &recorder->run));
+        recorder->digesting = true;
+    }
+    describe_root(recorder, session, child ? monotonic_ns() : started_ns);
+
+    int64_t status = UNKNOWN;
+    signals_guard(child ? child->pid : 0);
+    if (child) {
+        child_release(child, text_slice(&session->environment));
+        status = recording->exit_status = exit_status_of(follow_child(session));
+    } else {
+        follow_attached(session);
+    }
+    signals_restore();
+    inbox_put(session->inbox,
+              &(struct event){
+                  EVENT_STATUS, session->pid, session->pid, monotonic_ns(), {BYTES_OF(status)}});
+    return NULL;
+}
+
+static struct error *record_runs(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    if (!options->command)
+        return error_wrap(record_once(recorder, NULL), "cannot attach to %d", (int)options->pid);
+    for (int64_t run = 0; run < options->repeat; run++) {
+        SCOPED(child_deinit) struct child child;
+        TRY(child_start(&child, &(struct child_options){recorder->program, options->command}));
+        TRY(record_once(recorder, &child));
+        if (recorder->recording->exit_status || signals_asked_to_stop())
+            break;
+    }
+    return NULL;
+}
+
+static struct error *prepare(struct recorder *recorder)
+{
+    const struct record_options *options = recorder->options;
+    if (options->jobs[JOB_SYSCALLS] || options->jobs[JOB_WAIT])
+        TRY(syscall_table_init(&recorder->syscalls, options->syscalls));
+    if (options->command)
+        TRY(find_program(options->command[0], &recorder->program));
+    else if (!is_running(options->pid))
+        return error_new("there is no process %d", (int)options->pid);
+    else if (kill(options->pid, 0) != 0)
+        return error_new("process %d belongs to another user; run sonde as that user or as root",
+                         (int)options->pid);
+    recorder->run = describe_run(options);
+    return NULL;
+}
+
+struct error *record(const struct record_options *options, struct recording *recording_out)
+{
+    *recording_out = (struct recording){0};
+    memcpy(recording_out->methods, options->methods, sizeof options->methods);
+    SCOPED(free_pointer) struct recorder *recorder = xcalloc(1, sizeof *recorder);
+    recorder->options = options;
+    recorder->recording = recording_out;
+    recorder->rank = mpi_rank();
+    digest_init(&recorder->digest, recorder->rank, &recorder->syscalls);
+    struct error *error = prepare(recorder) ?: record_runs(recorder);
+    if (recorder->digesting)
+        recording_out->write_error = digest_finish(&recorder->digest);
+    digest_deinit(&recorder->digest);
+    free(recorder->program);
+    if (error && error->status == EXIT_FAILED)
+        error->status = EXIT_RECORDER_FAILED;
+    return error;
+}

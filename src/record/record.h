@@ -1,0 +1,46 @@
+// record.h: runs a program, or attaches to one, and writes what it does to a capture.
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+enum {
+    EXIT_RECORDER_FAILED = 125,
+    DEFAULT_RATE_HZ = 999,
+};
+
+enum job {
+    JOB_SYSCALLS,
+    JOB_WAIT,
+    JOB_CPU,
+    JOB_SYSTEM,
+    JOB_COUNT,
+};
+
+struct record_options {
+    char *const *command; // Ends in NULL. NULL to attach to `pid`.
+    pid_t pid;
+    int64_t duration_ns; // Of an attached recording; 0 for until the process or the user ends it.
+    int64_t repeat;      // Runs of the command; they stop at the first that fails.
+    const char *output;  // May hold %p, %r and %%.
+
+    bool jobs[JOB_COUNT];
+    const char *methods[JOB_COUNT]; // NULL for the best that works here.
+    int64_t rate_hz;
+    const char *syscalls; // Names joined by commas, or NULL for all.
+    bool syscall_stacks;
+
+    void (*tell)(const char *note); // Of a lesser method, before the program starts.
+};
+
+struct recording {
+    const char *path;
+    int exit_status; // The program's; 0 if it was attached to.
+    const char *methods[JOB_COUNT];
+    struct error *write_error; // It ended the capture early. The caller destroys it.
+};
+
+// An error means that the program was not run.
+MUST_CHECK struct error *record(const struct record_options *options,
+                                struct recording *recording_out);

@@ -1,0 +1,126 @@
+#include "record/session.h"
+
+#include "base/clock.h"
+#include "record/perf_rings.h"
+#include "record/signals.h"
+#include "record/tracer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define ROUND_NS (100 * MILLISECOND)
+
+// For each job the best method comes first. `lesser` says what using it instead means.
+static const struct {
+    const struct collector *collector;
+    const char *lesser;
+} collectors[] = {
+    {&ebpf_collector},
+    {&ptrace_syscall_collector, "tracing system calls with ptrace, which is much slower"},
+    {&switch_collector},
+    {&ptrace_wait_collector, "taking waits from blocking system calls, with ptrace"},
+    {&perf_collector},
+    {&timer_collector, "sampling with timers, at most at the kernel's tick rate"},
+    {&system_collector},
+};
+
+struct running_collector {
+    const struct collector *collector;
+    void *state;
+};
+
+static struct error *start_job(struct collection *collection, enum job job, const char **method)
+{
+    struct session *session = &collection->session;
+    struct error *refusal = NULL;
+    for (size_t i = 0; i < COUNT_OF(collectors); i++) {
+        struct running_collector running = {collectors[i].collector};
+        if (running.collector->job != job ||
+            (*method && strcmp(*method, running.collector->method) != 0))
+            continue;
+        struct error *error = running.collector->start(session, &running.state);
+        if (error) {
+            error = refusal ? error_wrap(error, "%s; and", refusal->message) : error;
+            error_destroy(refusal);
+            refusal = error;
+            continue;
+        }
+        if (refusal) {
+            const char *note =
+                atom_text(atom_printf("%s: %s", collectors[i].lesser, refusal->message));
+            session->options->tell(note);
+            inbox_put_loss(session->inbox, LOSS_REPAIRED, note, 1);
+            error_destroy(refusal);
+        }
+        ARRAY_PUSH(&collection->running, running);
+        *method = running.collector->method;
+        return NULL;
+    }
+    return refusal;
+}
+
+static void drain_all(const struct collection *collection)
+{
+    if (collection->session.task_rings)
+        perf_rings_drain(collection->session.task_rings);
+    ARRAY_EACH(running, &collection->running)
+        if (running->collector->drain)
+            running->collector->drain(running->state);
+}
+
+static void *keep_draining(void *argument)
+{
+    const struct collection *collection = argument;
+    const struct session *session = &collection->session;
+    SCOPED(array_deinit) ARRAY(struct pollfd) watched = {0};
+    ARRAY_PUSH(&watched, (struct pollfd){collection->stop_signal, POLLIN, 0});
+    ARRAY_EACH(waker, &session->wakers)
+        ARRAY_PUSH(&watched, (struct pollfd){*waker, POLLIN, 0});
+    for (int64_t round_ns = monotonic_ns(); !watched.items[0].revents;) {
+        poll(watched.items, watched.count, (int)(session->tick_ns / MILLISECOND));
+        ARRAY_EACH(one, &watched)
+            one->fd = one->revents & POLLHUP ? -1 : one->fd; // Its task has ended.
+        drain_all(collection);
+        if (monotonic_ns() - round_ns >= ROUND_NS / 2) {
+            inbox_end_round(session->inbox);
+            round_ns = monotonic_ns();
+        }
+    }
+    return NULL;
+}
+
+struct error *collection_start(struct collection *collection, const char **methods)
+{
+    collection->session.tick_ns = ROUND_NS;
+    collection->stop_signal = eventfd(0, EFD_CLOEXEC);
+    for (enum job job = 0; job < JOB_COUNT; job++)
+        if (collection->session.options->jobs[job])
+            TRY(start_job(collection, job, &methods[job]));
+    if (collection->stop_signal >= 0)
+        errno = start_quiet_thread(&collection->drainer, keep_draining, collection);
+    collection->draining = collection->stop_signal >= 0 && !errno;
+    return collection->draining ? NULL : error_errno("cannot start a thread");
+}
+
+void collection_stop(struct collection *collection)
+{
+    struct session *session = &collection->session;
+    if (collection->draining) {
+        eventfd_write(collection->stop_signal, 1);
+        pthread_join(collection->drainer, NULL);
+    }
+    if (session->tracer)
+        tracer_destroy(session->tracer);
+    ARRAY_EACH(running, &collection->running)
+        if (running->collector->stop)
+            running->collector->stop(running->state);
+    if (session->task_rings)
+        perf_rings_close(session->task_rings);
+    inbox_end_round(session->inbox);
+    close(collection->stop_signal);
+    array_deinit(&collection->running);
+    array_deinit(&session->wakers);
+    text_deinit(&session->environment);
+}

@@ -1,0 +1,19 @@
+// session.h: the collectors at work on one run of the program.
+#pragma once
+
+#include "record/collector.h"
+
+struct collection {
+    struct session session;
+    ARRAY(struct running_collector) running;
+    pthread_t drainer;
+    bool draining;
+    int stop_signal; // An eventfd.
+};
+
+// Starts a collector for each job, on a session that the caller has filled in. `methods` has the
+// one to use for each job, or NULL for the best that works; it gets those that were chosen.
+// Call `collection_stop` even on failure. The collection must not move.
+MUST_CHECK struct error *collection_start(struct collection *collection, const char **methods);
+
+void collection_stop(struct collection *collection);

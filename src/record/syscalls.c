@@ -1,0 +1,95 @@
+// Digests system calls: their names, errors, bytes and files.
+#include "record/digest.h"
+
+#include <fcntl.h>
+#include <linux/close_range.h>
+
+enum {
+    MAX_ERRNO = 4095,
+    FIRST_RESTART_ERRNO = 512, // The kernel's own codes, which strace shows too.
+};
+
+static struct open_files *files_of(struct digested_process *process)
+{
+    process->files = process->files ?: descriptors_create(NULL);
+    return process->files;
+}
+
+void digest_descriptor(struct digest *digest, const struct event *event)
+{
+    int64_t number;
+    EVENT_DETAIL(event, &number);
+    open_files_set(files_of(digest_process(digest, event->pid)), number,
+                   descriptor_named(event->parts[PART_TEXT]));
+}
+
+static atom error_name(int code)
+{
+    static const char *const restarts[] = {"ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
+                                           "ENOIOCTLCMD", "ERESTART_RESTARTBLOCK"};
+    size_t restart = (size_t)(code - FIRST_RESTART_ERRNO);
+    const char *name = restart < COUNT_OF(restarts) ? restarts[restart] : strerrorname_np(code);
+    return name ? atom_of_string(name) : atom_printf("errno %d", code);
+}
+
+static void follow_file(struct open_files *files, const struct file_rule *rule,
+                        const struct event *event, struct call *call)
+{
+    struct syscall_event made;
+    EVENT_DETAIL(event, &made);
+    const __u64 *arguments = made.arguments;
+    struct slice text = event->parts[PART_TEXT];
+    struct file_use use = {
+        .file = {UNKNOWN, 0, true}, .result = made.result, .first = UNKNOWN, .last = UNKNOWN};
+    if (rule->descriptor || rule->path)
+        use.file = open_files_find(files, rule->descriptor ? (int)arguments[rule->descriptor - 1]
+                                                           : AT_FDCWD);
+    if (rule->path)
+        use.file = descriptor_below(use.file, text);
+    use.duplicates = arguments[1] == F_DUPFD || arguments[1] == F_DUPFD_CLOEXEC;
+    int pair[2];
+    if (rule->effect == CREATES_PAIR && text.size == sizeof pair) {
+        memcpy(pair, text.data, sizeof pair);
+        use.first = pair[0];
+        use.last = pair[1];
+    } else if (rule->effect == CLOSES_RANGE && !(arguments[2] & CLOSE_RANGE_CLOEXEC)) {
+        use.first = (uint32_t)arguments[0];
+        use.last = (uint32_t)arguments[1];
+    } else if (rule->effect == KEEPS && rule->offset) {
+        call->cost.offset = max_i64((int64_t)arguments[rule->offset - 1], UNKNOWN);
+    }
+    open_files_use(files, rule, &use, call);
+}
+
+void digest_syscall(struct digest *digest, const struct event *event)
+{
+    struct syscall_event made;
+    EVENT_DETAIL(event, &made);
+    const struct syscall_facts *facts = syscall_facts(digest->syscalls, made.number);
+    struct digested_process *process = digest_process(digest, event->pid);
+    process->starting &= !facts->plan.executes;
+    if (process->starting)
+        return;
+    bool failed = made.result < 0 && made.result >= -MAX_ERRNO;
+    struct call call = {
+        {.category = atom_of_string("syscall"),
+         .name = facts->name
+                     ?: atom_printf("syscall%s_0x%x", made.number & FOREIGN_SYSCALL ? "32" : "",
+                                    made.number & ~FOREIGN_SYSCALL),
+         .error = failed ? error_name((int)-made.result) : 0,
+         .kind = (uint8_t)facts->kind,
+         .pid = event->pid,
+         .tid = event->tid},
+        made.start_ns + digest->epoch_ns,
+        {made.end_ns - made.start_ns, facts->returns_bytes && !failed ? made.result : UNKNOWN,
+         UNKNOWN, failed},
+    };
+    if (facts->files)
+        follow_file(files_of(process), facts->files, event, &call);
+    if (!facts->plan.shown)
+        return;
+    // After an exec, the stack is the new program's.
+    if (event->parts[PART_STACK].size && (failed || !facts->plan.executes))
+        call.site.stack = digest_stack(digest, event);
+    digest->writer.sink.calls(&digest->writer.sink, &call, 1);
+}

@@ -1,0 +1,330 @@
+#include "record/tracer.h"
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "record/registers.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <linux/audit.h>
+
+enum {
+    STACK_BYTES = 64 << 10,
+    SYSCALL_STOP = SIGTRAP | 0x80,
+};
+
+#define SHORTEST_WAIT_NS \
+    (200 * MICROSECOND) // Below this, ptrace's own delay would pass for waiting.
+#define DETACH_NS SECOND
+
+struct traced_task {
+    pid_t key;
+    pid_t pid;                 // 0 once it is gone.
+    struct syscall_event call; // Its start is 0 between calls.
+    struct text text;
+};
+
+struct tracer {
+    struct session *session;
+    bool reports_calls, reports_waits;
+    MAP(struct traced_task) tasks;
+    size_t alive;
+    char memory[STACK_BYTES];
+};
+
+static long request(enum __ptrace_request what, pid_t tid, long address, long data)
+{
+    return syscall(SYS_ptrace, what, tid, address, data);
+}
+
+// As much as is mapped from `address` on. Valid until the next read.
+static struct slice read_memory(struct tracer *tracer, pid_t tid, uint64_t address, size_t size)
+{
+    struct iovec here = {tracer->memory, size}, pages[STACK_BYTES / SYSCALL_PAGE_BYTES + 1];
+    size_t count = 0;
+    for (uint64_t end = address + size; address < end; address += pages[count++].iov_len)
+        pages[count] = (struct iovec){
+            (void *)address, // NOLINT(performance-no-int-to-ptr)
+            min_size(end - address, SYSCALL_PAGE_BYTES - address % SYSCALL_PAGE_BYTES)};
+    ssize_t got = process_vm_readv(tid, &here, 1, pages, count, 0);
+    return (struct slice){tracer->memory, got < 0 ? 0 : (size_t)got};
+}
+
+static struct traced_task *add_task(struct tracer *tracer, pid_t tid, pid_t pid)
+{
+    struct traced_task *task = MAP_GET(&tracer->tasks, &tid);
+    *task = (struct traced_task){tid, pid, .text = task->text};
+    tracer->alive++;
+    return task;
+}
+
+// A new task may stop before its creator does, so whichever comes first introduces it.
+static struct traced_task *task_of(struct tracer *tracer, pid_t tid)
+{
+    struct traced_task *task = MAP_FIND(&tracer->tasks, &tid);
+    if (task && task->pid)
+        return task;
+    SCOPED(text_deinit) struct text status = {0};
+    if (!proc_read(tid, "status", &status))
+        return NULL;
+    pid_t pid = (pid_t)proc_field(&status, "Tgid:");
+    pid_t creator = pid == tid ? (pid_t)proc_field(&status, "PPid:") : pid;
+    if (!tracer->session->task_rings)
+        put_fork(tracer->session->inbox, pid, tid, creator, creator, monotonic_ns());
+    return add_task(tracer, tid, pid);
+}
+
+static void forget_task(struct tracer *tracer, pid_t tid)
+{
+    struct traced_task *task = MAP_FIND(&tracer->tasks, &tid);
+    if (!task || !task->pid)
+        return;
+    task->pid = 0;
+    text_deinit(&task->text);
+    tracer->alive--;
+}
+
+static void enter_call(struct tracer *tracer, struct traced_task *task,
+                       const struct __ptrace_syscall_info *info)
+{
+    struct syscall_event *call = &task->call;
+    call->number =
+        (uint32_t)info->entry.nr | (info->arch & __AUDIT_ARCH_64BIT ? 0 : FOREIGN_SYSCALL);
+    memcpy(call->arguments, info->entry.args, sizeof call->arguments);
+    struct syscall_plan plan = syscall_facts(tracer->session->syscalls, call->number)->plan;
+    text_clear(&task->text);
+    if (tracer->reports_calls && plan.traced && plan.path) {
+        struct slice path =
+            read_memory(tracer, task->key, call->arguments[plan.path - 1], SYSCALL_PATH_BYTES);
+        text_add(&task->text, (struct slice){path.data, strnlen(path.data, path.size)});
+    }
+    call->start_ns = monotonic_ns();
+}
+
+static void add_stack(struct tracer *tracer, struct event *event,
+                      struct thread_registers *registers)
+{
+    struct user_regs_struct task;
+    if (request(PTRACE_GETREGSET, event->tid, NT_PRSTATUS,
+                (long)&(struct iovec){&task, sizeof task}))
+        return;
+    *registers = registers_of_task(&task);
+    event->parts[PART_REGISTERS] = BYTES_OF(*registers);
+    event->parts[PART_STACK] =
+        read_memory(tracer, event->tid, registers->values[STACK_POINTER], STACK_BYTES);
+}
+
+// Without perf events, nothing else tells of new code or a new name.
+static void follow_changes(struct tracer *tracer, const struct traced_task *task)
+{
+    const struct syscall_event *call = &task->call;
+    struct inbox *inbox = tracer->session->inbox;
+    if ((call->number == SYS_mmap || call->number == SYS_mprotect) &&
+        (call->arguments[2] & PROT_EXEC))
+        put_current_mappings(inbox, task->pid, call->end_ns);
+    if (call->number == SYS_prctl)
+        put_current_name(inbox, task->pid, task->key, false, call->end_ns);
+}
+
+static void leave_call(struct tracer *tracer, struct traced_task *task, int64_t result,
+                       int64_t now_ns)
+{
+    struct session *session = tracer->session;
+    struct syscall_event *call = &task->call;
+    call->result = result;
+    call->end_ns = now_ns;
+    const struct syscall_facts *facts = syscall_facts(session->syscalls, call->number);
+    struct thread_registers registers;
+    if (tracer->reports_calls && facts->plan.traced) {
+        if (facts->plan.pair)
+            text_add(&task->text,
+                     read_memory(tracer, task->key, call->arguments[facts->plan.pair - 1],
+                                 2 * sizeof(int)));
+        struct event event = {EVENT_SYSCALL,
+                              task->pid,
+                              task->key,
+                              syscall_order_ns(session->syscalls, call),
+                              {BYTES_OF(*call), text_slice(&task->text)}};
+        if (session->options->syscall_stacks && facts->plan.shown)
+            add_stack(tracer, &event, &registers);
+        inbox_put(session->inbox, &event);
+    }
+    int64_t duration_ns = now_ns - call->start_ns;
+    if (tracer->reports_waits && facts->may_block && duration_ns >= SHORTEST_WAIT_NS) {
+        struct event event = {EVENT_BLOCKED, task->pid, task->key, now_ns, {BYTES_OF(duration_ns)}};
+        add_stack(tracer, &event, &registers);
+        inbox_put(session->inbox, &event);
+    }
+    if (!session->task_rings)
+        follow_changes(tracer, task);
+    call->start_ns = 0;
+}
+
+static void handle_call(struct tracer *tracer, struct traced_task *task)
+{
+    int64_t now_ns = monotonic_ns();
+    struct __ptrace_syscall_info info;
+    if (request(PTRACE_GET_SYSCALL_INFO, task->key, sizeof info, (long)&info) <= 0)
+        return;
+    if (info.op == PTRACE_SYSCALL_INFO_ENTRY)
+        enter_call(tracer, task, &info);
+    else if (info.op == PTRACE_SYSCALL_INFO_EXIT && task->call.start_ns)
+        leave_call(tracer, task, info.exit.rval, now_ns);
+}
+
+// A thread that calls exec takes over the id of its process's first thread.
+static void handle_exec(struct tracer *tracer, struct traced_task *task, pid_t former_tid)
+{
+    struct traced_task *former = MAP_FIND(&tracer->tasks, &former_tid);
+    if (former && former != task) {
+        task->call = former->call;
+        text_clear(&task->text);
+        text_add(&task->text, text_slice(&former->text));
+        forget_task(tracer, former_tid);
+    }
+    if (!tracer->session->task_rings) {
+        int64_t now_ns = monotonic_ns();
+        put_current_name(tracer->session->inbox, task->pid, task->key, true, now_ns);
+        put_current_mappings(tracer->session->inbox, task->pid, now_ns);
+    }
+}
+
+static void handle_exit(struct tracer *tracer, pid_t tid, int status)
+{
+    const struct traced_task *task = MAP_FIND(&tracer->tasks, &tid);
+    int64_t exit_status = exit_status_of(status);
+    if (task && task->pid == tid)
+        inbox_put(tracer->session->inbox,
+                  &(struct event){EVENT_STATUS, tid, tid, monotonic_ns(), {BYTES_OF(exit_status)}});
+    forget_task(tracer, tid);
+}
+
+// The signal that a stopped task was about to be given, or 0.
+static int pending_signal(int status)
+{
+    return status >> 16 || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
+}
+
+void tracer_handle(struct tracer *tracer, pid_t tid, int status)
+{
+    if (!WIFSTOPPED(status)) {
+        handle_exit(tracer, tid, status);
+        return;
+    }
+    struct traced_task *task = task_of(tracer, tid);
+    int event = status >> 16;
+    unsigned long other = 0;
+    if (event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP) {
+        request(PTRACE_LISTEN, tid, 0, 0); // Job control has stopped it.
+        return;
+    }
+    if (event && event != PTRACE_EVENT_STOP)
+        request(PTRACE_GETEVENTMSG, tid, 0, (long)&other);
+    if (task && WSTOPSIG(status) == SYSCALL_STOP)
+        handle_call(tracer, task);
+    else if (task && event == PTRACE_EVENT_EXEC)
+        handle_exec(tracer, task, (pid_t)other);
+    else if (other && !MAP_FIND(&tracer->tasks, &(pid_t){(pid_t)other}))
+        task_of(tracer, (pid_t)other);
+    request(PTRACE_SYSCALL, tid, 0, pending_signal(status));
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    ARRAY_EACH(task, &tracer->tasks)
+        if (task->pid && request(PTRACE_INTERRUPT, task->key, 0, 0) != 0)
+            forget_task(tracer, task->key);
+    // One that does not stop in time is let go by the kernel when sonde exits.
+    for (int64_t until_ns = monotonic_ns() + DETACH_NS;
+         tracer->alive && monotonic_ns() < until_ns;) {
+        int status;
+        pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
+        if (tid <= 0) {
+            nanosleep(&(struct timespec){0, 100 * MICROSECOND}, NULL);
+            continue;
+        }
+        if (WIFSTOPPED(status))
+            request(PTRACE_DETACH, tid, 0, pending_signal(status));
+        forget_task(tracer, tid);
+    }
+    ARRAY_EACH(task, &tracer->tasks)
+        text_deinit(&task->text);
+    map_deinit(&tracer->tasks);
+    free(tracer);
+}
+
+// Threads come and go meanwhile, so it goes round until it finds no new one.
+static struct error *seize_threads(struct tracer *tracer)
+{
+    const struct session *session = tracer->session;
+    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+    int cause = ESRCH;
+    for (size_t before = SIZE_MAX; before != tracer->alive;) {
+        before = tracer->alive;
+        SCOPED(array_deinit) pid_list threads = proc_threads(session->pid);
+        ARRAY_EACH(tid, &threads) {
+            if (MAP_FIND(&tracer->tasks, tid))
+                continue;
+            if (request(PTRACE_SEIZE, *tid, 0, options) != 0) {
+                cause = errno;
+                continue;
+            }
+            add_task(tracer, *tid, session->pid);
+            request(PTRACE_INTERRUPT, *tid, 0, 0);
+        }
+    }
+    if (tracer->alive)
+        return NULL;
+    return error_new("ptrace is refused (%s); %s", strerror(cause),
+                     session->launched ? "in a container, add the capability SYS_PTRACE"
+                                       : "it must be your own process and not yet traced, with "
+                                         "kernel.yama.ptrace_scope=0");
+}
+
+static struct error *start_tracer(struct session *session)
+{
+    if (session->tracer)
+        return NULL;
+    struct tracer *tracer = xcalloc(1, sizeof *tracer);
+    tracer->session = session;
+    struct error *error = seize_threads(tracer);
+    int status;
+    // A held child must be known to be traced before it is let go, or its exec would be missed.
+    if (!error && session->launched &&
+        TEMP_FAILURE_RETRY(waitpid(session->pid, &status, __WALL)) == session->pid) {
+        struct __ptrace_syscall_info info;
+        if (request(PTRACE_GET_SYSCALL_INFO, session->pid, sizeof info, (long)&info) < 0)
+            error = error_new("tracing with ptrace needs Linux 5.3");
+        tracer_handle(tracer, session->pid, status);
+    }
+    if (error)
+        tracer_destroy(tracer);
+    else
+        session->tracer = tracer;
+    return error;
+}
+
+static struct error *start_calls(struct session *session, UNUSED void **state_out)
+{
+    TRY(start_tracer(session));
+    session->tracer->reports_calls = true;
+    return NULL;
+}
+
+static struct error *start_waits(struct session *session, UNUSED void **state_out)
+{
+    TRY(start_tracer(session));
+    session->tracer->reports_waits = true;
+    return NULL;
+}
+
+const struct collector ptrace_syscall_collector = {JOB_SYSCALLS, "ptrace", start_calls};
+const struct collector ptrace_wait_collector = {JOB_WAIT, "ptrace", start_waits};

@@ -1,0 +1,44 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import SONDE
+
+SOURCES = Path(__file__).parent / "programs"
+NOBODY = 65534
+
+
+@pytest.fixture(scope="session")
+def public():
+    """A folder that any user can run programs from, with a copy of sonde in it."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o755)
+        for path in (Path(SONDE), Path(SONDE).with_name("libsonde-preload.so")):
+            shutil.copy(path, name)
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def build(public):
+    def compiled(name, *flags):
+        program = public / f"{name}{''.join(flags)}".replace("=", "")
+        if not program.exists():
+            command = ["cc", "-D_GNU_SOURCE", "-O2", "-pthread", *flags, SOURCES / f"{name}.c"]
+            subprocess.run([*command, "-o", program], check=True)
+        return program
+
+    return compiled
+
+
+@pytest.fixture
+def as_nobody(public, monkeypatch):
+    """Options that make `run` drop root's privileges, in a folder that it may then write to."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can become another user; the other tests already run unprivileged")
+    folder = Path(tempfile.mkdtemp(dir=public))
+    os.chown(folder, NOBODY, NOBODY)
+    monkeypatch.chdir(folder)
+    return dict(executable=public / "sonde", user=NOBODY, group=NOBODY, extra_groups=[])

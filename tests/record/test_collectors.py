@@ -1,0 +1,234 @@
+"""What each collector measures, on programs whose behaviour is known."""
+
+import ctypes
+import os
+import platform
+import re
+import shutil
+import struct
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import keyed, run, sql, tables
+from recording import record, records, under, weights
+
+CPU_METHODS = ["perf", "timer"]
+SYSCALL_METHODS = ["ebpf", "ptrace"]
+
+
+def check_split(root="main"):
+    stacks = weights()
+    total = sum(value for _, value in stacks)
+    for function, share in (("seventy", 70), ("twenty", 20), ("ten", 10)):
+        assert 100 * under(stacks, function) / total == pytest.approx(share, abs=3)
+    assert under(stacks, root, "work", "burn_until", "compare") == under(stacks, "compare") > 0
+
+
+@pytest.mark.parametrize("frames", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+@pytest.mark.parametrize("method", CPU_METHODS)
+def test_a_split_of_70_20_10_is_measured_within_3_points(build, method, frames):
+    record("--cpu-method", method, build("split", frames), 1000)
+    check_split("_start")
+
+
+@pytest.mark.parametrize("where", ["thread", "fork"])
+@pytest.mark.parametrize("method", CPU_METHODS)
+def test_threads_forks_and_execs_are_followed(build, method, where):
+    program = build("split")
+    record("--cpu-method", method, "sh", "-c", f"{program} 1000 {where}; exit")
+    check_split("work")
+    processes = sql("SELECT * FROM processes ORDER BY start_ns", "sonde.data")
+    shell = os.path.realpath(shutil.which("sh"))
+    assert [row["executable"] for row in processes] == [shell] + [str(program)] * (
+        1 + (where == "fork")
+    )
+    assert [row["parent_pid"] for row in processes[1:]] == [row["pid"] for row in processes[:-1]]
+    assert "seventy" in run("top", "sonde.data", "--process", program.name, "--limit", 0).stdout
+
+
+def test_timers_weigh_the_ticks_they_miss_and_report_their_real_rate(build):
+    done = record("--cpu=20000", "--cpu-method", "timer", build("split"), 500)
+    [row] = sql("SELECT sum(count) AS n, sum(value) AS ns FROM samples", "sonde.data")
+    assert row["ns"] == pytest.approx(500e6, rel=0.1)
+    assert f"(timer, {row['n'] * 1e9 / row['ns']:.0f} Hz)" in done.stderr and row["n"] < 2000
+
+
+@pytest.mark.parametrize("method", CPU_METHODS)
+def test_a_library_that_is_loaded_late_has_names(method):
+    script = """if 1:
+        import time, zlib
+        data = bytes(range(256)) * 999
+        while time.process_time() < 0.5: zlib.compress(data)
+        time.sleep(0.5)"""
+    record("--cpu-method", method, sys.executable, "-c", script)
+    stacks = weights()
+    assert under(stacks, "_start", "deflate") == under(stacks, "deflate") > 0
+
+
+def test_each_sample_keeps_its_instruction(build):
+    program = build("split", "-pie")
+    record(program, 300)
+    listing = subprocess.check_output(["nm", "-S", program], text=True)
+    start, size = (int(n, 16) for n in re.search(r"(\w+) (\w+) t compare\n", listing).groups())
+    strings, inside = [None], 0
+    for kind, fields in records("sonde.data"):
+        if kind == 1:
+            strings.append(fields.decode())
+        elif kind == 9 and strings[fields[5]] == str(program):
+            inside += start <= fields[6] < start + size
+    query = "SELECT sum(count) AS n FROM samples WHERE stack LIKE '%;compare'"
+    assert inside == sql(query, "sonde.data")[0]["n"] > 0
+
+
+@pytest.mark.parametrize("method", ["switches", "ptrace"])
+def test_fifty_sleeps_are_half_a_second_of_waiting(build, method):
+    slept_ns = int(record("--wait-method", method, build("sleeper")).stdout)
+    waited_ns = under(weights("metric = 'wait'"), "main", "nap")
+    assert 0.9 * 500e6 <= waited_ns <= slept_ns
+
+
+def test_waiting_for_a_core_is_apart_from_blocking(build):
+    core = str(min(os.sched_getaffinity(0)))
+    both = f"{build('split')} 300 & {build('split')} 300; wait"
+    record("--wait-method", "switches", "taskset", "-c", core, "sh", "-c", both)
+    stacks = weights("metric = 'wait'")
+    assert under(stacks, "work", "[waiting for a core]") > 200e6
+    blocked = [(stack, value) for stack, value in stacks if stack[-1] != "[waiting for a core]"]
+    assert under(blocked, "compare") == 0 and sum(value for _, value in blocked) > 500e6
+
+
+def counted_by_strace(*command):
+    done = subprocess.run(
+        ["strace", "-f", "-c", "-U", "name,calls,errors", "-o", "strace.txt", *command]
+    )
+    if done.returncode:
+        pytest.skip("strace cannot trace here")
+    rows = [line.split() for line in Path("strace.txt").read_text().splitlines()[2:-2]]
+    return {name: (int(calls), int(errors[0]) if errors else 0) for name, calls, *errors in rows}
+
+
+def counted_by_sonde():
+    rows = tables("calls", "sonde.data", "--strict")["calls"]
+    return {row["name"]: (row["count"], row["errors"]) for row in rows}
+
+
+@pytest.mark.parametrize("method", SYSCALL_METHODS)
+def test_system_calls_are_counted_as_strace_counts_them(build, method):
+    # With one arena, malloc's calls do not depend on where the kernel puts a thread's heap.
+    command = ["env", "MALLOC_ARENA_MAX=1", build("calls")]
+    record("--syscall-method", method, *command)
+    assert counted_by_sonde() == counted_by_strace(*command)
+
+
+@pytest.mark.parametrize("method", SYSCALL_METHODS)
+def test_calls_have_their_files_bytes_errors_and_stacks(build, method, tmp_path):
+    record("--syscall-method", method, "--syscall-stacks", build("calls"))
+    query = """SELECT name, kind, file, error, sum(count) AS n, sum(bytes) AS bytes,
+               max(max_offset) AS offset FROM operations GROUP BY 1, 2, 3, 4"""
+    rows = {tuple(row.values()) for row in sql(query, "sonde.data")}
+    assert rows >= {
+        ("pwrite64", "write", f"{tmp_path}/a.bin", None, 25, 2500, 2400),
+        ("pwrite64", "write", f"{tmp_path}/b.bin", None, 25, 2500, 2400),
+        ("read", "read", f"{tmp_path}/a.bin", None, 1, 2500, None),  # Inherited and duplicated.
+        ("read", "ipc", None, None, 1, 7, None),
+        ("execve", "process", str(build("calls")), None, 3, None, None),
+    }
+    assert any(row[2:5] == (f"{tmp_path}/missing", "ENOENT", 2) for row in rows)
+    query = """SELECT sum(count) AS n FROM operations WHERE name = 'pwrite64' AND stack_id IN
+               (SELECT stack_id FROM frames WHERE function = 'write_file')"""
+    assert sql(query, "sonde.data") == [{"n": 50}]
+    assert keyed(tables("io", "sonde.data")["kinds"], "kind")["write"]["bytes"] == 5000
+
+
+@pytest.mark.parametrize("method", SYSCALL_METHODS)
+def test_a_list_narrows_the_calls_and_keeps_their_files(build, method, tmp_path):
+    record("--syscall-method", method, "--syscalls=%write,wait4", build("calls"))
+    assert counted_by_sonde() == {"pwrite64": (50, 0), "write": (1, 0), "wait4": (3, 0)}
+    files = keyed(tables("io", "sonde.data")["by_file"], "file")
+    assert files[f"{tmp_path}/b.bin"]["count"] == 25
+
+
+@pytest.mark.parametrize("method", SYSCALL_METHODS)
+def test_other_processes_are_not_recorded(build, method):
+    with subprocess.Popen(["sh", "-c", "while :; do echo >/dev/null; done"]) as other:
+        try:
+            record("--syscall-method", method, "--cpu", build("split"), 50)
+        finally:
+            other.kill()
+    assert len(sql("SELECT * FROM processes", "sonde.data")) == 1
+    assert "write" not in counted_by_sonde()
+
+
+def test_all_collectors_share_one_clock(build):
+    script = f"{build('split')} 300; sleep 0.3; echo >marker; {build('split')} 300; exit"
+    record("--cpu", "--wait", "--syscalls", "sh", "-c", script)
+    query = """SELECT (SELECT max(start_ns) FROM operations WHERE file LIKE '%/marker') AS marker,
+               pid, min(start_ns) AS first, max(start_ns) AS last FROM samples
+               WHERE stack LIKE '%;compare' GROUP BY pid ORDER BY first"""
+    before, after = sql(query, "sonde.data", "--granularity", "1ms")
+    assert before["last"] + 290e6 < before["marker"] <= after["first"]
+
+
+def test_system_metrics_join_the_time_view():
+    script = "import time; block = b'x' * 200_000_000; time.sleep(1)"
+    record(sys.executable, "-c", script)
+    view = tables("io", "sonde.data", "--granularity", "1h", "--align", "first")["by_time"]
+    [row] = view
+    total_kb = int(re.search(r"MemTotal: +(\d+)", Path("/proc/meminfo").read_text())[1])
+    assert 0 < row["sys_mem_available"] < total_kb and row["sys_core_iowait_pct_max"] is not None
+    query = "SELECT sum(value) AS pct FROM counters WHERE name LIKE 'cpu.%' GROUP BY at_ns"
+    shares = sql(query, "sonde.data")
+    assert shares and all(row["pct"] == pytest.approx(100, abs=0.1) for row in shares)
+    [rss] = sql(
+        "SELECT max(value) AS n FROM counters WHERE name = 'program.rss_bytes'", "sonde.data"
+    )
+    assert 200e6 < rss["n"] < 260e6
+
+
+def test_an_ordinary_user_gets_everything_by_some_method(build, as_nobody):
+    script = f"{build('split')} 1000; {build('sleeper')}"
+    done = record("--cpu", "--wait", "--syscalls", "sh", "-c", script, **as_nobody)
+    assert "with ptrace, which is much slower: " in done.stderr
+    assert counted_by_sonde()["clock_nanosleep"] == (50, 0)
+    assert under(weights("metric = 'wait'"), "nap") >= 0.9 * 500e6
+    stacks = weights()
+    assert under(stacks, "main", "seventy") / under(stacks, "work") == pytest.approx(0.7, abs=0.03)
+
+
+def refuse_perf_events():
+    """As a container's seccomp profile does, for the calling process and its children."""
+    number = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    rules = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+    prctl = ctypes.CDLL(None).prctl
+    assert prctl(38, 1, 0, 0, 0) == 0
+    assert prctl(22, 2, struct.pack("HP", len(rules), ctypes.addressof(code)), 0, 0) == 0
+
+
+def test_without_perf_events_timers_take_over_and_say_so(build):
+    done = record(build("split"), 1000, preexec_fn=refuse_perf_events)
+    assert re.match(
+        r"sonde: sampling with timers, .*: perf events are refused.*(PERFMON|sysctl)", done.stderr
+    )
+    check_split()
+    assert (
+        "refused"
+        in run(
+            "record", "--cpu-method=perf", "true", preexec_fn=refuse_perf_events, status=125
+        ).stderr
+    )
+
+
+def test_a_static_program_cannot_have_timers(build):
+    done = record("--cpu-method", "timer", build("split", "-static"), 50)
+    assert "did not load the sampling library" in done.stderr
+
+
+def test_repeats_are_pooled(build):
+    record("--repeat", 3, "--syscalls=pwrite64", build("calls"))
+    assert counted_by_sonde() == {"pwrite64": (150, 0)}
+    roots = Counter(row["command"] for row in sql("SELECT command FROM processes", "sonde.data"))
+    assert roots[str(build("calls"))] == 3
