@@ -54,6 +54,7 @@ static void add_operation(const struct adding *adding, const struct operation *o
     atom domain = atom_of_string(domain_of_category(atom_slice(operation->site.category)));
     atom name = operation->site.name ?: atom_of_string("[unknown]"),
          count = atom_of_string("count");
+    bool is_summary = slice_is(atom_slice(operation->site.category), "summary"); // Of the others.
     const struct metric metrics[] = {
         {domain, count, 0, UNIT_COUNT, NATURE_EXACT},
         {domain, atom_of_string("errors"), count, UNIT_COUNT, NATURE_EXACT},
@@ -63,7 +64,7 @@ static void add_operation(const struct adding *adding, const struct operation *o
     const int64_t amounts[] = {tally->count, tally->errors, tally_bytes(tally), tally_time(tally)};
     for (size_t i = 0; i < COUNT_OF(metrics); i++)
         if (amounts[i] != UNKNOWN)
-            add_with_total(adding, &metrics[i], name, amounts[i], 0);
+            (is_summary ? add_amount : add_with_total)(adding, &metrics[i], name, amounts[i], 0);
 }
 
 static struct metric metric_of_samples(const struct sample_key *key)

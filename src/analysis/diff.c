@@ -139,6 +139,9 @@ static void find_effect(const struct changes *changes, struct change *change)
             whole += (double)max_i64(total->amounts[SIDE_BASE], total->amounts[SIDE_NEW]);
     change->effect =
         fabs((double)(change->amounts[SIDE_NEW] - change->amounts[SIDE_BASE])) / fmax(whole, 1);
+    // So that the function that changed comes before all its callers.
+    if (slice_contains(atom_slice(change->key.metric), ".total"))
+        change->effect /= 2;
 }
 
 static int certainty(const struct change *change)

@@ -41,3 +41,11 @@ int64_t json_amount(const struct json *value)
     int64_t amount;
     return parse_integer(json_text(value), &amount) && amount >= 0 ? amount : UNKNOWN;
 }
+
+bool json_microseconds(const struct json *value, int64_t *ns_out)
+{
+    int64_t us;
+    if (parse_digits(json_text(value), &us))
+        return !__builtin_mul_overflow(us, 1000, ns_out);
+    return parse_scaled(json_text(value), 3, ns_out);
+}

@@ -31,3 +31,6 @@ static inline atom json_atom(const struct json *value)
 
 // A whole number from 0, which may be written as a string; else UNKNOWN.
 int64_t json_amount(const struct json *value);
+
+// Microseconds, which may have a fraction. False if `value` is no number or too large.
+bool json_microseconds(const struct json *value, int64_t *ns_out);

@@ -10,9 +10,10 @@
 #define MONTH (SECOND * 3600 * 24 * 30)
 #define FIRST_MADE_UP_ID 5000000 // Linux has no pid this large.
 
-static void put(struct chrome_writer *writer, const char *text)
+ALWAYS_INLINE void put(struct chrome_writer *writer, const char *text)
 {
-    text_add(&writer->text, slice_of(text));
+    if (*text)
+        text_add(&writer->text, slice_of(text));
 }
 
 static void put_digits(struct chrome_writer *writer, uint64_t value, size_t least)
@@ -38,13 +39,20 @@ static void close_object(struct chrome_writer *writer)
     put(writer, "}");
 }
 
-static void put_text(struct chrome_writer *writer, const char *key, const char *text)
+// Names repeat, so each is escaped once.
+static void put_atom(struct chrome_writer *writer, const char *key, atom name)
 {
-    if (!text)
+    if (!name)
         return;
     put_key(writer, key);
-    escape_json(&writer->text, slice_of(text));
-    put(writer, ",");
+    struct chrome_name *known = MAP_GET(&writer->names, &name);
+    if (!known->size) {
+        known->start = writer->escaped.count;
+        escape_json(&writer->escaped, slice_of(atom_text(name)));
+        text_add_char(&writer->escaped, ',');
+        known->size = writer->escaped.count - known->start;
+    }
+    text_add(&writer->text, (struct slice){writer->escaped.items + known->start, known->size});
 }
 
 static void put_amount(struct chrome_writer *writer, const char *key, int64_t amount)
@@ -84,8 +92,7 @@ static int64_t shown_pid(struct chrome_writer *writer, struct chrome_process_key
 
 // Viewers read times as doubles, which lose nanoseconds since 1970, and drop negative ones. So the
 // base lies some weeks before the first event.
-static void begin_event(struct chrome_writer *writer, const char *phase, const char *name,
-                        int64_t at_ns)
+static void begin_event(struct chrome_writer *writer, const char *phase, atom name, int64_t at_ns)
 {
     if (!writer->events++) {
         writer->base_ns = at_ns == NO_TIME ? 0 : max_i64(floor_to(at_ns, MONTH, 0) - MONTH, 0);
@@ -96,8 +103,10 @@ static void begin_event(struct chrome_writer *writer, const char *phase, const c
     } else {
         put(writer, ",\n{");
     }
-    put_text(writer, "ph", phase);
-    put_text(writer, "name", name);
+    put(writer, "\"ph\":\"");
+    put(writer, phase);
+    put(writer, "\",");
+    put_atom(writer, "name", name);
     put_microseconds(writer, "ts", at_ns == NO_TIME ? 0 : at_ns - writer->base_ns);
 }
 
@@ -112,8 +121,8 @@ static void begin_args(struct chrome_writer *writer, const struct site *site, in
     put(writer, site->pid == UNKNOWN ? "\"pid\":null," : "");
     put(writer, site->tid == UNKNOWN ? "\"tid\":null," : "");
     put_amount(writer, "pid", pid == site->pid ? UNKNOWN : site->pid);
-    put_text(writer, "host", atom_text(site->host));
-    put_text(writer, "service", atom_text(site->service));
+    put_atom(writer, "host", site->host);
+    put_atom(writer, "service", site->service);
 }
 
 static void flush(struct chrome_writer *writer)
@@ -133,18 +142,18 @@ static void end_event(struct chrome_writer *writer)
 static void begin_call(struct chrome_writer *writer, const struct call *call, int64_t lane)
 {
     const struct site *site = &call->site;
-    begin_event(writer, "X", atom_text(site->name), call->start_ns);
+    begin_event(writer, "X", site->name, call->start_ns);
     put_microseconds(writer, "dur", max_i64(call->cost.duration_ns, 0));
-    put_text(writer, "cat", atom_text(site->category));
+    put_atom(writer, "cat", site->category);
     begin_args(writer, site, lane);
     put(writer, call->start_ns == NO_TIME ? "\"start\":null," : "");
     put(writer, call->cost.duration_ns == UNKNOWN ? "\"duration\":null," : "");
-    put_text(writer, "kind", site->kind == KIND_OTHER ? NULL : kind_name(site->kind));
-    put_text(writer, "file", atom_text(site->file));
+    put_atom(writer, "kind", site->kind == KIND_OTHER ? 0 : atom_of_string(kind_name(site->kind)));
+    put_atom(writer, "file", site->file);
     put_amount(writer, "bytes", call->cost.bytes);
     put_amount(writer, "offset", call->cost.offset);
     put(writer, call->cost.failed ? "\"failed\":true," : "");
-    put_text(writer, "error", atom_text(site->error));
+    put_atom(writer, "error", site->error);
 }
 
 void chrome_write_call(struct chrome_writer *writer, const struct call *call)
@@ -179,13 +188,14 @@ void chrome_write_sample(struct chrome_writer *writer, const struct sample *samp
     SCOPED(array_deinit) ARRAY(const char *) names = {0};
     for (stack_id stack = key->stack; stack; stack = stack_caller(stack))
         ARRAY_PUSH(&names, atom_text(frame_get(stack_leaf(stack))->function) ?: "[unknown]");
-    begin_event(writer, "i", names.count ? names.items[0] : "[unknown]", sample->at_ns);
-    put_text(writer, "s", "t");
+    begin_event(writer, "i", atom_of_string(names.count ? names.items[0] : "[unknown]"),
+                sample->at_ns);
+    put(writer, "\"s\":\"t\",");
     begin_args(writer, &(struct site){key->host, .pid = key->pid, .tid = key->tid}, 0);
     put(writer, sample->at_ns == NO_TIME ? "\"start\":null," : "");
-    put_text(writer, "metric", atom_slice(key->metric).data);
-    put_text(writer, "unit", atom_text(key->unit));
-    put_text(writer, "thread", atom_text(key->thread));
+    put_atom(writer, "metric", key->metric);
+    put_atom(writer, "unit", key->unit);
+    put_atom(writer, "thread", key->thread);
     put_amount(writer, "count", sample->count);
     put_amount(writer, "value", sample->value);
     put(writer, "\"stack\":[");
@@ -200,8 +210,8 @@ void chrome_write_sample(struct chrome_writer *writer, const struct sample *samp
 // Every member of a counter's `args` is a series, so its host goes in `id`.
 void chrome_write_counter(struct chrome_writer *writer, const struct counter *counter)
 {
-    begin_event(writer, "C", atom_text(counter->name), counter->at_ns);
-    put_text(writer, "id", atom_text(counter->source.host));
+    begin_event(writer, "C", counter->name, counter->at_ns);
+    put_atom(writer, "id", counter->source.host);
     put_amount(writer, "pid",
                shown_pid(writer, (struct chrome_process_key){counter->source.host, 0,
                                                              counter->source.pid}));
@@ -282,11 +292,12 @@ static void write_process_name(struct chrome_writer *writer, struct chrome_proce
     const char *name = atom_text(key.service ?: facts.executable), *host = atom_text(key.host);
     if (!name && !host)
         return;
-    begin_event(writer, "M", "process_name", NO_TIME);
+    begin_event(writer, "M", atom_of_string("process_name"), NO_TIME);
     begin_args(writer, &(struct site){key.host, key.service, .pid = key.pid}, 0);
-    put_text(writer, "name", name && host ? atom_text(atom_printf("%s on %s", name, host)) : name ?: host);
-    put_text(writer, "executable", atom_text(facts.executable));
-    put_text(writer, "command", atom_text(facts.command));
+    put_atom(writer, "name",
+             name && host ? atom_printf("%s on %s", name, host) : atom_of_string(name ?: host));
+    put_atom(writer, "executable", facts.executable);
+    put_atom(writer, "command", facts.command);
     put_amount(writer, "rank", facts.rank);
     end_event(writer);
 }
@@ -302,9 +313,9 @@ void chrome_writer_finish(struct chrome_writer *writer)
         struct chrome_process_key key = {thread->process.host, 0, thread->process.pid};
         if (!MAP_FIND(&writer->processes, &key))
             continue;
-        begin_event(writer, "M", "thread_name", NO_TIME);
+        begin_event(writer, "M", atom_of_string("thread_name"), NO_TIME);
         begin_args(writer, &(struct site){key.host, .pid = key.pid, .tid = thread->tid}, 0);
-        put_text(writer, "name", atom_text(thread->name));
+        put_atom(writer, "name", thread->name);
         end_event(writer);
     }
     put(writer, "\n]}\n");
@@ -314,6 +325,8 @@ void chrome_writer_finish(struct chrome_writer *writer)
 void chrome_writer_deinit(struct chrome_writer *writer)
 {
     text_deinit(&writer->text);
+    text_deinit(&writer->escaped);
+    map_deinit(&writer->names);
     map_deinit(&writer->processes);
     map_deinit(&writer->shown_pids);
     map_deinit(&writer->facts);

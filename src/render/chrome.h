@@ -25,10 +25,16 @@ struct chrome_facts {
     struct process_facts facts;
 };
 
+struct chrome_name {
+    atom key;
+    size_t start, size; // In `escaped`.
+};
+
 // Zeroed but for `out`, it is ready.
 struct chrome_writer {
     FILE *out;
-    struct text text;
+    struct text text, escaped;
+    MAP(struct chrome_name) names;
     int64_t events, base_ns;
     MAP(struct chrome_process) processes;
     MAP(struct chrome_pid) shown_pids;

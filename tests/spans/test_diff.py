@@ -142,6 +142,7 @@ def test_functions_need_enough_samples():
         "rare": "noise",
         "stray": "noise",
     }
+    assert next(iter(rows)) == ("slow", "cpu-clock")
     assert rows["rare", "cpu-clock"]["p_value"] == pytest.approx(2 * (1 + 8 + 28) / 256)
     assert figures(rows, "domain", "base", "new")["main", "cpu-clock.total"] == (
         "cpu",
@@ -218,3 +219,25 @@ def test_periods_in_folded_stacks_are_not_taken_for_samples(base, new, verdict):
         for n in (base, new)
     )
     assert changes(*sides)["work", "samples"]["verdict"] == verdict
+
+
+def test_clangs_own_sums_are_not_added_to_the_totals():
+    part = {"ph": "X", "name": "Parse", "ts": 0, "dur": 5}
+    path = write("a", [part, part | {"name": "Total Parse", "args": {"avg ms": 0}}])
+    assert keyed(tables("diff", path, path)["totals"], "metric")["time"]["base"] == 5000
+
+
+def test_large_sample_counts():
+    row = changes(write("a", "work 20000\n"), write("b", "work 20400\n"))["work", "samples"]
+    exact = 2 * math.fsum(
+        math.exp(
+            math.lgamma(40401) - math.lgamma(k + 1) - math.lgamma(40401 - k) - 40400 * math.log(2)
+        )
+        for k in range(20001)
+    )
+    assert (row["p_value"], row["verdict"]) == (pytest.approx(exact, rel=1e-3), "noise")
+
+
+def test_kernels_are_in_the_gpu_domain():
+    path = write("a", [{"ph": "X", "cat": "kernel", "name": "gemm", "ts": 0, "dur": 5}])
+    assert changes(path, path)["gemm", "time"]["domain"] == "gpu"

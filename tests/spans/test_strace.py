@@ -125,6 +125,23 @@ def test_clocks(first, second):
     assert tables("summary", log)["summary"][0]["job_time_ns"] == 2_000_000_000
 
 
+@pytest.mark.parametrize(
+    "directory, path, whole",
+    [
+        ("/a/b", "./../c", "/a/c"),
+        ("/a", "..", "/"),
+        ("a", "../../b", "../b"),
+        ("a", "..", "."),
+        (".", ".x", ".x"),
+        ("a/", "b/../c", "a/b/../c"),
+        ("a", "/b", "/b"),
+    ],
+)
+def test_paths_from_a_directory(directory, path, whole):
+    log = write("log", f'open("{directory}", O_PATH) = 3\nunlinkat(3, "{path}", 0) = 0\n')
+    assert sql("SELECT file FROM operations WHERE name = 'unlinkat'", log) == [{"file": whole}]
+
+
 def test_stacks_and_dumps():
     log = """\
 write(3, "a", 1) = 1

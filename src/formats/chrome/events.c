@@ -97,20 +97,12 @@ static struct site site_of(const struct event *event)
     };
 }
 
-static bool read_microseconds(const struct json *value, int64_t *ns_out)
-{
-    int64_t us;
-    if (parse_digits(json_text(value), &us))
-        return !__builtin_mul_overflow(us, 1000, ns_out);
-    return parse_scaled(json_text(value), 3, ns_out);
-}
-
 static bool read_times(const struct event *event, bool lasts, int64_t *start_ns_out,
                        int64_t *duration_ns_out)
 {
     *duration_ns_out = 0;
-    if (!read_microseconds(event->time, start_ns_out) ||
-        (lasts && event->duration && !read_microseconds(event->duration, duration_ns_out)) ||
+    if (!json_microseconds(event->time, start_ns_out) ||
+        (lasts && event->duration && !json_microseconds(event->duration, duration_ns_out)) ||
         !time_is_valid(*start_ns_out, *duration_ns_out)) {
         event_loss(event, LOSS_DAMAGE,
                    "an event whose time is missing, negative or out of range was skipped");
@@ -259,7 +251,7 @@ static void read_event(struct event event, const struct json *object)
 static int64_t base_time(const struct json *root)
 {
     int64_t base_ns = json_amount(json_get(root, "baseTimeNanoseconds"));
-    if (base_ns == UNKNOWN && !read_microseconds(json_get(root, "beginningOfTime"), &base_ns))
+    if (base_ns == UNKNOWN && !json_microseconds(json_get(root, "beginningOfTime"), &base_ns))
         return 0;
     return base_ns >= 0 && base_ns < MAX_TIME_NS ? base_ns : 0;
 }

@@ -1,5 +1,4 @@
 // Replies of Jaeger's query service, and single traces as its UI saves them.
-#include "base/number.h"
 #include "formats/json_source.h"
 #include "formats/spans/spans.h"
 
@@ -48,12 +47,9 @@ static uint64_t read_parent(const struct json *span, uint64_t trace)
     return parent ?: span_id_of_hex(json_text(json_get(span, "parentSpanID")));
 }
 
-static bool read_microseconds(const struct json *value, int64_t *ns_out)
+static bool read_time(const struct json *value, int64_t *ns_out)
 {
-    int64_t us;
-    if (parse_digits(json_text(value), &us))
-        return !__builtin_mul_overflow(us, 1000, ns_out);
-    return value->type == JSON_NULL || parse_scaled(json_text(value), 3, ns_out);
+    return value->type == JSON_NULL || json_microseconds(value, ns_out);
 }
 
 static void read_span(const struct source *source, struct span_list *list, const struct json *span,
@@ -66,9 +62,9 @@ static void read_span(const struct source *source, struct span_list *list, const
         if (slice_is(key, "operationName")) {
             raw.name = json_text(member);
         } else if (slice_is(key, "startTime")) {
-            raw.bad_time |= !read_microseconds(member, &raw.start_ns);
+            raw.bad_time |= !read_time(member, &raw.start_ns);
         } else if (slice_is(key, "duration")) {
-            raw.bad_time |= !read_microseconds(member, &raw.duration_ns);
+            raw.bad_time |= !read_time(member, &raw.duration_ns);
         } else if (slice_is(key, "processID")) {
             process_key = member;
         } else if (slice_is(key, "process")) {

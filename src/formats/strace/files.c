@@ -103,6 +103,25 @@ static struct descriptor find_descriptor(struct open_files *files, struct slice 
     return found;
 }
 
+// Takes a leading "." or ".." off `*path` and applies it to `*directory`, if it can. Else a walk up
+// and down a tree, as `find` makes, would give ever longer names.
+static bool take_dots(struct slice *directory, struct slice *path)
+{
+    struct slice rest = *path, part = {0};
+    slice_split(&rest, '/', &part);
+    const char *slash = memrchr(directory->data, '/', directory->size);
+    struct slice last = slice_from(*directory, slash ? (size_t)(slash + 1 - directory->data) : 0);
+    bool up = slice_is(part, "..") && last.size && !slice_is(last, "..") && !slice_is(last, ".");
+    if (up)
+        directory->size = slash ? (size_t)(slash - directory->data) ?: 1 : 0;
+    if (!up && !slice_is(part, "."))
+        return false;
+    while (slice_starts_with(rest, "/"))
+        rest = slice_from(rest, 1);
+    *path = rest;
+    return true;
+}
+
 // `text` starts with a quoted path. An empty one, or none, means `directory` itself.
 static struct descriptor find_path(struct descriptor directory, struct slice text,
                                    struct text *scratch)
@@ -110,19 +129,21 @@ static struct descriptor find_path(struct descriptor directory, struct slice tex
     if (!slice_starts_with(text, "\"") || slice_starts_with(text, "\"\""))
         return directory;
     text_clear(scratch);
-    text_add(scratch, atom_slice(directory.name));
-    if (scratch->count && scratch->items[scratch->count - 1] != '/')
-        text_add_char(scratch, '/');
-    size_t prefix = scratch->count;
-    while (slice_starts_with(slice_from(text, 1), "./") && text.size > 3 && text.data[3] != '/' &&
-           text.data[3] != '"')
-        text = slice_from(text, 2);
     add_unescaped(scratch, slice_from(text, 1));
-    struct slice path = slice_from(text_slice(scratch), prefix);
-    atom name = prefix && slice_is(path, ".")  ? directory.name
-                : slice_starts_with(path, "/") ? atom_of(path)
-                                               : atom_of(text_slice(scratch));
-    return (struct descriptor){UNKNOWN, name, true};
+    struct slice path = text_slice(scratch), base = atom_slice(directory.name);
+    if (slice_starts_with(path, "/") || slice_is(base, "."))
+        base.size = 0;
+    while (take_dots(&base, &path))
+        continue;
+
+    // The whole name is put together after the path, which must not move meanwhile.
+    size_t skipped = scratch->count - path.size, start = scratch->count;
+    ARRAY_RESERVE(scratch, base.size + path.size + 4);
+    text_add(scratch, base.size || path.size ? base : slice_of("."));
+    if (base.size && path.size && base.data[base.size - 1] != '/')
+        text_add_char(scratch, '/');
+    text_add(scratch, (struct slice){scratch->items + skipped, path.size});
+    return (struct descriptor){UNKNOWN, atom_of(slice_from(text_slice(scratch), start)), true};
 }
 
 static struct slice argument(const struct outcome *outcome, int number)
