@@ -99,7 +99,7 @@ static void find_period(const struct sample_row *first, const struct sample_row 
         factor = gcd(factor, row->count);
         total = add_capped(total, row->count);
     }
-    metric->period = factor >= 10000 ? factor : 1;
+    metric->period = factor >= 100000 && factor < total ? factor : 1;
     if (metric->nature == NATURE_SAMPLED && total / metric->period > 1000000000)
         metric->nature = NATURE_TIMED;
 }
