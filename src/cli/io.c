@@ -74,6 +74,8 @@ static struct error *load_for_views(const struct args *args, const view_list *vi
     ARRAY_EACH(view, views) {
         if ((*view & FILE_DIMS) && (*view & TIMELINE_DIMS))
             loading.query.needs |= NEED_FILE_TIMELINE;
+        if (*view & DIM_EPOCH)
+            loading.query.needs |= NEED_EPOCH_TIMELINE;
         loading.query.trace_wins_by_file |= (*view & FILE_DIMS) != 0;
     }
     TRY(load_inputs(args, &args->operands, &loading, model));

@@ -53,8 +53,10 @@ static void add_calls(struct sink *sink, const struct call *calls, size_t count)
     // With a window, the totals wait for the replay, which knows where the run starts.
     bool total = !query_has_window(builder->query), replay = query_replays_calls(builder->query);
     bool latency = builder->query->needs & NEED_LATENCY;
+    uint32_t index = 0;
     for (const struct call *call = calls; call < calls + count; call++) {
-        uint32_t index = site_index(builder, &call->site);
+        if (call == calls || memcmp(&call->site, &call[-1].site, sizeof call->site) != 0)
+            index = site_index(builder, &call->site);
         struct site_row *row = &builder->sites.items[index];
         struct tally tally = tally_of(&call->cost);
         if (total) {

@@ -38,7 +38,29 @@ void finish_epochs(struct finishing *state)
             if (process && is_epoch(state, share, epoch->site))
                 ARRAY_PUSH(&process->epochs, epoch->span);
         }
+        array_deinit(&share->builder->epochs);
     }
     ARRAY_EACH(process, &model->processes)
         keep_outermost(process);
+}
+
+void epoch_totals_add(epoch_map *totals, const struct epoch_total *total)
+{
+    bool added;
+    struct epoch_total *sum = MAP_PUT(totals, &total->key, &added);
+    sum->count = add_capped(sum->count, total->count);
+    sum->time_ns = add_capped(sum->time_ns, total->time_ns);
+    sum->bytes = add_known(added ? UNKNOWN : sum->bytes, total->bytes);
+    sum->folded |= total->folded;
+}
+
+bool class_has_role(const struct model *model, uint32_t class)
+{
+    const struct layers *layers = &model->layers;
+    if (!layers->classes.count)
+        return false;
+    uint64_t roles = layers->loading | BIT(layers->io);
+    if (layers->compute != NO_LAYER)
+        roles |= BIT(layers->compute);
+    return layers->classes.items[class].key.layers & roles;
 }

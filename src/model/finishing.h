@@ -51,11 +51,12 @@ void finish_layers(struct finishing *state);
 
 // epochs.c
 void finish_epochs(struct finishing *state);
+void epoch_totals_add(epoch_map *totals, const struct epoch_total *total);
+// Whether epochs have totals of this class.
+bool class_has_role(const struct model *model, uint32_t class);
 
 // replay.c
 MUST_CHECK struct error *finish_timeline(struct finishing *state);
-// Sorts a process's cells and joins those of equal key.
-void coalesce_cells(struct process *process);
 
 // reconcile.c
 void let_traces_win(struct finishing *state);

@@ -14,6 +14,7 @@ void model_deinit(struct model *model)
     array_deinit(&model->layers.list);
     array_deinit(&model->layers.metrics);
     map_deinit(&model->layers.classes);
+    map_deinit(&model->epoch_totals);
     free(model->run_coverage);
     map_deinit(&model->samples);
     array_deinit(&model->counters);

@@ -55,7 +55,7 @@ struct operation {
 struct cell {
     uint32_t operation;
     uint32_t parts;
-    int32_t epoch; // From 1; 0 outside any.
+    int32_t epoch; // From 1; 0 outside any, and without NEED_EPOCH_TIMELINE.
     bool estimated;
     int64_t start_ns;
     struct tally tally;
@@ -93,6 +93,18 @@ struct call_class {
         uint32_t zero;
     } key;
 };
+
+// The calls of one class in one epoch, over all processes.
+struct epoch_total {
+    struct epoch_key {
+        int32_t epoch;
+        uint32_t class;
+    } key;
+    int64_t count, time_ns, bytes; // The last may be UNKNOWN.
+    bool folded;
+};
+
+typedef MAP(struct epoch_total) epoch_map;
 
 struct layers {
     atom preset_name, preset_text;
@@ -136,6 +148,7 @@ struct model {
     ARRAY(struct operation) operations;
     bin_map bins; // Owners are operations.
     struct layers layers;
+    epoch_map epoch_totals;        // Of the classes in layers with a role, in no order.
     struct coverage *run_coverage; // Per layer, with NEED_RUN_COVERAGE; or NULL.
     sample_map samples;
     ARRAY(struct counter) counters; // By host, name and time.

@@ -13,8 +13,9 @@ enum need {
     NEED_ALL_COUNTERS = 1 << 6,  // Else only iowait is kept of each core.
     NEED_SAMPLES = 1 << 7,
     NEED_SAMPLE_TIMELINE = 1 << 8,
-    NEED_EVERYTHING = (1 << 9) - 1,
-    NEED_SAMPLE_ORDER = 1 << 9, // Each sample is a row of its own, so memory follows events.
+    NEED_EPOCH_TIMELINE = 1 << 9, // Operations by epoch. Else epochs have only their totals.
+    NEED_EVERYTHING = (1 << 10) - 1,
+    NEED_SAMPLE_ORDER = 1 << 10, // Each sample is a row of its own, so memory follows events.
 };
 
 // A zeroed query has every default.

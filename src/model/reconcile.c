@@ -25,7 +25,7 @@ static struct traced_key key_of(const struct finishing *state, const struct time
                                state->query->trace_wins_by_file ? site->file : 0};
 }
 
-static void retotal_profiles(struct finishing *state)
+static void total_again(struct finishing *state)
 {
     struct model *model = state->model;
     bin_map bins = {0};
@@ -36,8 +36,17 @@ static void retotal_profiles(struct finishing *state)
         if (operation->site.origin == ORIGIN_PROFILE)
             operation->tally = EMPTY_TALLY;
     struct timeline timeline = {.model = model};
+    map_deinit(&model->epoch_totals);
     for (struct timeline_row row; timeline_next(&timeline, &row);) {
-        if (row.operation->site.origin != ORIGIN_PROFILE)
+        bool folded = row.operation->site.origin == ORIGIN_PROFILE;
+        if (row.epoch && class_has_role(model, row.operation->class))
+            epoch_totals_add(&model->epoch_totals,
+                             &(struct epoch_total){{row.epoch, row.operation->class},
+                                                   row.tally.count,
+                                                   row.tally.time_ns,
+                                                   tally_bytes(&row.tally),
+                                                   folded});
+        if (!folded)
             continue;
         uint32_t index = (uint32_t)(row.operation - model->operations.items);
         tally_add(&model->operations.items[index].tally, &row.tally);
@@ -79,7 +88,7 @@ void let_traces_win(struct finishing *state)
     ARRAY_EACH(cell, &kept)
         ARRAY_PUSH(&model->processes.items[model->operations.items[cell->operation].process].cells,
                    *cell);
-    retotal_profiles(state);
+    total_again(state);
 
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         losses_note(&model->losses, LOSS_WARNING,

@@ -13,16 +13,17 @@ struct target {
     uint32_t class;
     uint32_t stand_in;  // The operation that its cells are filed under.
     uint32_t open_cell; // Index + 1 of its latest cell.
+    bool has_role;
 };
 
 struct replay {
     struct finishing *state;
     struct target *targets;
-    bool covering;
+    bool covering, cells_have_epochs;
     struct coverage_plan plan;
     ARRAY(block_list) tasks; // By process; then all blocks, if the whole run's coverage is wanted.
     atomic_size_t taken;
-    pthread_mutex_t lock; // For the model's bins, and `error`.
+    pthread_mutex_t lock; // For the model's bins and epoch totals, and `error`.
     struct error *error;
 };
 
@@ -35,6 +36,7 @@ struct sweep {
     const struct span *epochs;
     size_t epoch_count, epoch;
     bin_map bins;
+    struct epoch_total *by_class; // Of the epoch in each one's key, until another is met.
 };
 
 struct stand_in {
@@ -50,7 +52,8 @@ static struct target *make_targets(const struct finishing *state)
     SCOPED(map_deinit) MAP(struct stand_in) firsts = {0};
     for (uint32_t i = 0; i < model->operations.count; i++) {
         const struct operation *operation = &model->operations.items[i];
-        targets[i] = (struct target){operation->class, i, 0};
+        targets[i] =
+            (struct target){operation->class, i, 0, class_has_role(model, operation->class)};
         // Rows that will be split must stay apart: the remainders depend on each one's count.
         if (by_file ||
             model->grid.row_width_ns[operation->site.origin] > model->grid.granularity_ns)
@@ -88,6 +91,31 @@ static int32_t epoch_at(struct sweep *sweep, int64_t now_ns, int64_t at_ns)
     return 0;
 }
 
+static void hand_in_epoch(struct sweep *sweep, struct epoch_total *total)
+{
+    if (total->key.epoch) {
+        pthread_mutex_lock(&sweep->replay->lock);
+        epoch_totals_add(&sweep->model->epoch_totals, total);
+        pthread_mutex_unlock(&sweep->replay->lock);
+    }
+}
+
+ALWAYS_INLINE void add_to_epoch(struct sweep *sweep, uint32_t operation, int32_t epoch,
+                                const struct call_record *record)
+{
+    uint32_t class = sweep->replay->targets[operation].class;
+    struct epoch_total *total = &sweep->by_class[class];
+    if (total->key.epoch != epoch) {
+        hand_in_epoch(sweep, total);
+        *total = (struct epoch_total){{epoch, class}, .bytes = UNKNOWN};
+    }
+    total->count = add_capped(total->count, record->tally.count);
+    total->time_ns = add_capped(total->time_ns, record->tally.time_ns);
+    total->bytes = add_known(total->bytes, tally_bytes(&record->tally));
+    total->folded |= record->aggregate &&
+                     sweep->model->operations.items[operation].site.origin == ORIGIN_PROFILE;
+}
+
 ALWAYS_INLINE void add_to_cell(struct sweep *sweep, uint32_t operation,
                                const struct call_record *record, int64_t at_ns, int64_t width_ns)
 {
@@ -106,6 +134,10 @@ ALWAYS_INLINE void add_to_cell(struct sweep *sweep, uint32_t operation,
     int32_t epoch = record->aggregate && sweep->replay->state->stored
                         ? record->epoch
                         : epoch_at(sweep, at_ns, at_ns + width_ns / 2);
+
+    if (epoch && sweep->replay->targets[operation].has_role)
+        add_to_epoch(sweep, operation, epoch, record);
+    epoch = sweep->replay->cells_have_epochs ? epoch : 0;
 
     uint32_t stand_in = sweep->replay->targets[operation].stand_in;
     uint32_t *open = &sweep->replay->targets[stand_in].open_cell;
@@ -135,7 +167,7 @@ static int cell_order(const void *first, const void *second)
            COMPARE(a->epoch, b->epoch) ?: COMPARE(a->parts, b->parts);
 }
 
-void coalesce_cells(struct process *process)
+static void coalesce_cells(struct process *process)
 {
     ARRAY_SORT(&process->cells, cell_order);
     size_t kept = 0;
@@ -157,7 +189,9 @@ static void sweep_blocks(struct replay *replay, block_list *blocks, struct proce
 {
     const struct query *query = replay->state->query;
     struct model *model = replay->state->model;
-    struct sweep sweep = {replay, model, process, NO_SPAN, .bins = {0}};
+    SCOPED(free_pointer)
+    struct epoch_total *by_class = xcalloc(model->layers.classes.count, sizeof *by_class);
+    struct sweep sweep = {replay, model, process, NO_SPAN, .by_class = by_class};
     if (process)
         choose_epochs(&sweep);
     bool totals = process && query_has_window(query);
@@ -191,6 +225,8 @@ static void sweep_blocks(struct replay *replay, block_list *blocks, struct proce
             coverage_result(&replay->plan, unions);
     if (process)
         coalesce_cells(process);
+    for (size_t class = 0; class < model->layers.classes.count; class ++)
+        hand_in_epoch(&sweep, &by_class[class]);
 
     pthread_mutex_lock(&replay->lock);
     replay->error = error_first(replay->error, journal_reader_finish(&reader));
@@ -252,6 +288,7 @@ struct error *finish_timeline(struct finishing *state)
     bool layered = (query->needs & NEED_LAYERS) && state->preset;
     SCOPED(replay_deinit)
     struct replay replay = {state, make_targets(state), layered && !state->stored,
+                            (query->needs & NEED_EPOCH_TIMELINE) || query->trace_wins,
                             .lock = PTHREAD_MUTEX_INITIALIZER};
     coverage_plan_init(&replay.plan, model);
     bool whole_run = replay.covering && (query->needs & NEED_RUN_COVERAGE);

@@ -6,6 +6,12 @@
 
 #define UNKNOWN INT64_C(-1)
 
+// A sum is UNKNOWN until something known is added.
+static inline int64_t add_known(int64_t sum, int64_t amount)
+{
+    return amount == UNKNOWN ? sum : add_capped(max_i64(sum, 0), amount);
+}
+
 // What one call took. Each number is at least 0, or UNKNOWN.
 struct cost {
     int64_t duration_ns, bytes, offset;

@@ -2,25 +2,39 @@
 
 #include "analysis/io/io.h"
 
+// Sets each epoch's `loading_ns` to the layer's time in it, where that is longer.
+static void add_loading(const struct model *model, int layer, epoch_list *epochs)
+{
+    SCOPED(free_pointer) int64_t *sums = xcalloc(epochs->count, sizeof *sums);
+    ARRAY_EACH(total, &model->epoch_totals) {
+        size_t at = (size_t)total->key.epoch - 1;
+        if (at >= epochs->count ||
+            !(model->layers.classes.items[total->key.class].key.layers & BIT(layer)))
+            continue;
+        sums[at] = add_capped(sums[at], total->time_ns);
+        epochs->items[at].loading_ns = max_i64(epochs->items[at].loading_ns, sums[at]);
+    }
+}
+
 static void add_layer_totals(const struct model *model, epoch_list *epochs)
 {
     const struct layers *layers = &model->layers;
-    SCOPED(map_deinit) group_map groups = group_calls(model, DIM_EPOCH | DIM_LAYER, ~UINT64_C(0));
-    ARRAY_EACH(group, &groups) {
-        if (group->key.epoch < 1 || (size_t)group->key.epoch > epochs->count)
+    ARRAY_EACH(total, &model->epoch_totals) {
+        if ((size_t)total->key.epoch > epochs->count)
             continue;
-        struct epoch *epoch = &epochs->items[group->key.epoch - 1];
-        epoch->estimated |= group->estimated;
-        if (group->key.layer == layers->io) {
-            epoch->calls = group->count;
-            epoch->bytes = group->bytes;
-            epoch->io_ns = group->time_ns;
+        struct epoch *epoch = &epochs->items[total->key.epoch - 1];
+        uint64_t its_layers = layers->classes.items[total->key.class].key.layers;
+        epoch->estimated |= total->folded;
+        if (its_layers & BIT(layers->io)) {
+            epoch->calls = add_capped(epoch->calls, total->count);
+            epoch->bytes = add_known(epoch->bytes, total->bytes);
+            epoch->io_ns = add_known(epoch->io_ns, total->time_ns);
         }
-        if (group->key.layer == layers->compute)
-            epoch->compute_ns = group->time_ns;
-        if (layers->loading & BIT(group->key.layer))
-            epoch->loading_ns = max_i64(epoch->loading_ns, group->time_ns);
+        if (layers->compute != NO_LAYER && (its_layers & BIT(layers->compute)))
+            epoch->compute_ns = add_known(epoch->compute_ns, total->time_ns);
     }
+    for (uint64_t rest = layers->loading; rest; rest &= rest - 1)
+        add_loading(model, __builtin_ctzll(rest), epochs);
 }
 
 epoch_list list_epochs(const struct model *model)

@@ -77,11 +77,6 @@ static struct group_key key_of(const struct site *site, unsigned dimensions)
     };
 }
 
-static int64_t add_known(int64_t sum, int64_t amount)
-{
-    return amount == UNKNOWN ? sum : add_capped(max_i64(sum, 0), amount);
-}
-
 // Rows come thread by thread, so the busiest is found without a sum for each.
 static void add_to_group(struct grouping *grouping, const struct timeline_row *row)
 {

@@ -55,7 +55,7 @@ struct group {
 typedef MAP(struct group) group_map;
 
 // Without DIM_LAYER or DIM_METRIC, a call in several of `layers` counts once. A file dimension
-// together with time or epoch needs NEED_FILE_TIMELINE.
+// together with time or epoch needs NEED_FILE_TIMELINE, and epoch needs NEED_EPOCH_TIMELINE.
 group_map group_calls(const struct model *model, unsigned dimensions, uint64_t layers);
 
 // Sorts by key.
