@@ -10,7 +10,7 @@ FOLDER = WORK / "record"
 CAPTURE, PERF_DATA = FOLDER / "sonde.data", FOLDER / "perf.data"
 RECORD: Command = [SONDE, "record", "-o", CAPTURE]
 PERF: Command = ["perf", "record", "--no-bpf-event", "-o", PERF_DATA]
-WORK_S = 5
+WORK_S = 10  # Of CPU time, on two threads.
 RATES_HZ = (99, 999, 4999)
 
 
@@ -28,8 +28,11 @@ def query(sql: str) -> float:
 
 
 def start_up() -> None:
-    commands = {"sonde record -- true": [*RECORD, "true"], "perf record -- true": [*PERF, "true"]}
-    sonde, perf = compare({name: list(command) for name, command in commands.items()}).values()
+    commands: dict[str, Command] = {
+        "sonde record -- true": [*RECORD, "true"],
+        "perf record -- true": [*PERF, "true"],
+    }
+    sonde, perf = compare(commands, rounds=21).values()
     at_most("start-up time as a share of perf's", sonde.wall_s / perf.wall_s, 0.1)
 
 
@@ -46,17 +49,14 @@ def sampling() -> None:
     for hz in RATES_HZ:
         # The 95% interval of a binomial share.
         error = 196 * (0.1 * 0.9 / hz) ** 0.5
-        print(
-            f"       {hz} Hz: {added[hz]:+.1f}% CPU; a 10% share of 1 s is known to {error:.1f} points"
-        )
+        print(f"       {hz} Hz adds {added[hz]:.1f}%; a 10% share of 1 s is good to {error:.1f}")
     at_most("CPU time added at 999 Hz, percent", added[999], 3)
 
     measure([*RECORD, *alone])
     measure([*PERF, "-F", "999", "--call-graph", "dwarf", *alone])
     ours, theirs = CAPTURE.stat().st_size, PERF_DATA.stat().st_size
-    print(
-        f"       {ours:,} bytes for {query('SELECT sum(count) FROM samples'):,.0f} samples; perf wrote {theirs:,}"
-    )
+    samples = query("SELECT sum(count) FROM samples")
+    print(f"       {ours:,} bytes for {samples:,.0f} samples; perf wrote {theirs:,}")
     at_least("size of perf's file over the capture's", theirs / ours, 100)
 
 

@@ -1,7 +1,6 @@
 #include "base/child.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -47,8 +46,8 @@ struct error *find_program(const char *name, char **path_out)
                              "cannot run %s: %s", name, strerror(cause));
 }
 
-__attribute__((noreturn)) static void run_when_released(int gate,
-                                                        const struct child_options *options)
+__attribute__((noreturn)) static void run_when_released(int gate, const char *path,
+                                                        char *const *argv)
 {
     static char settings[MAX_SETTINGS_BYTES];
     ssize_t size = TEMP_FAILURE_RETRY(recv(gate, settings, sizeof settings - 1, 0));
@@ -56,29 +55,25 @@ __attribute__((noreturn)) static void run_when_released(int gate,
         _exit(EXIT_CANNOT_RUN);
     for (char *setting = settings + 1; setting < settings + size; setting += strlen(setting) + 1)
         putenv(setting);
-    if (options->output) {
-        dup2(options->output, STDOUT_FILENO);
-        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-    }
-    execvp(options->path, options->argv);
+    execvp(path, argv);
     int cause = errno;
-    dprintf(STDERR_FILENO, "sonde: cannot run %s: %s\n", options->path,
+    dprintf(STDERR_FILENO, "sonde: cannot run %s: %s\n", path,
             cause == ENOENT ? "its interpreter is missing" : strerror(cause));
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-struct error *child_start(struct child *child, const struct child_options *options)
+struct error *child_start(struct child *child, const char *path, char *const *argv)
 {
     int ends[2];
     *child = (struct child){.gate = -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_errno("cannot start %s", options->path);
+        return error_errno("cannot start %s", path);
     child->pid = fork();
     if (child->pid == 0) {
         close(ends[0]);
-        run_when_released(ends[1], options);
+        run_when_released(ends[1], path, argv);
     }
-    struct error *error = child->pid < 0 ? error_errno("cannot start %s", options->path) : NULL;
+    struct error *error = child->pid < 0 ? error_errno("cannot start %s", path) : NULL;
     close(ends[1]);
     if (error)
         close(ends[0]);
@@ -110,26 +105,4 @@ void child_deinit(struct child *child)
 int exit_status_of(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
-bool child_output(char *const *argv, struct text *output)
-{
-    SCOPED(free_pointer) char *path = NULL;
-    struct error *error = find_program(argv[0], &path);
-    int ends[2], status = -1;
-    if (!error && pipe2(ends, O_CLOEXEC) == 0) {
-        struct child child;
-        error = child_start(&child, &(struct child_options){path, argv, ends[1]});
-        close(ends[1]);
-        if (!error) {
-            child_release(&child, (struct slice){0});
-            char block[4096];
-            for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(ends[0], block, sizeof block))) > 0;)
-                text_add(output, (struct slice){block, (size_t)got});
-            TEMP_FAILURE_RETRY(waitpid(child.pid, &status, 0));
-        }
-        close(ends[0]);
-    }
-    error_destroy(error);
-    return status == 0;
 }

@@ -14,12 +14,6 @@ enum {
     EXIT_NOT_FOUND = 127,
 };
 
-struct child_options {
-    const char *path;  // From `find_program`.
-    char *const *argv; // Ends in NULL.
-    int output;        // A descriptor for its standard output, which also silences errors; or 0.
-};
-
 struct child {
     pid_t pid;
     int gate; // -1 once it has been released.
@@ -28,8 +22,8 @@ struct child {
 // Searches $PATH as a shell does. The caller frees the result.
 MUST_CHECK struct error *find_program(const char *name, char **path_out);
 
-// Call it from the thread whose signal mask the child should have.
-MUST_CHECK struct error *child_start(struct child *child, const struct child_options *options);
+// `path` is from `find_program`. Call it from the thread whose signal mask the child should have.
+MUST_CHECK struct error *child_start(struct child *child, const char *path, char *const *argv);
 
 // Lets it run, with `settings` added to its environment: NAME=VALUE entries, each ending in a NUL.
 // If exec then fails, the child says why and exits with EXIT_CANNOT_RUN or EXIT_NOT_FOUND.
@@ -40,6 +34,3 @@ void child_deinit(struct child *child);
 
 // A status from waitpid as a shell reports it: 128 + N for signal N.
 int exit_status_of(int wait_status);
-
-// Runs a program to its end, and appends its output. False unless it succeeds.
-bool child_output(char *const *argv, struct text *output);

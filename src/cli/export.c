@@ -4,8 +4,7 @@
 #include "render/folded.h"
 #include "render/output.h"
 
-// A target whose file is not in the build is left out.
-__attribute__((weak)) struct error *export_chrome(const struct args *args);
+struct error *export_chrome(const struct args *args); // In export_chrome.c.
 
 static const struct option options[] = {
     {"to", 0, "folded|pprof|chrome", "the format to write"},
@@ -94,7 +93,7 @@ static const struct target {
 static struct error *run_export(const struct args *args)
 {
     for (const struct target *target = targets; target < targets + COUNT_OF(targets); target++) {
-        if (!target->run || !args_is(args, "to", target->name))
+        if (!args_is(args, "to", target->name))
             continue;
         for (size_t i = 0; i < COUNT_OF(target->foreign); i++)
             for (const struct option *option = target->foreign[i]; option && option->name; option++)

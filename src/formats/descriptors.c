@@ -38,7 +38,7 @@ static const struct file_rule rules[] = {
     {"socketpair", .offset = 4, .effect = CREATES_PAIR, .creates = "socket:"},
 };
 
-const struct file_rule *rule_of_syscall(struct slice name)
+const struct file_rule *file_rule_of(struct slice name)
 {
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         if (call_is_listed(rules[i].calls, name))
@@ -46,7 +46,7 @@ const struct file_rule *rule_of_syscall(struct slice name)
     return NULL;
 }
 
-struct open_files *descriptors_create(const struct open_files *original)
+struct open_files *open_files_create(const struct open_files *original)
 {
     struct open_files *files = xcalloc(1, sizeof *files);
     files->users = 1;
@@ -59,7 +59,7 @@ struct open_files *descriptors_create(const struct open_files *original)
     return files;
 }
 
-void descriptors_release(struct open_files *files)
+void open_files_release(struct open_files *files)
 {
     if (!files || --files->users)
         return;
@@ -94,20 +94,39 @@ struct descriptor descriptor_named(struct slice name)
     return (struct descriptor){UNKNOWN, atom_of(name), is_file};
 }
 
+// Takes a leading "." or ".." off `*path` and applies it to `*directory`, if it can. Else a walk up
+// and down a tree, as `find` makes, would give ever longer names.
+static bool take_dots(struct slice *directory, struct slice *path)
+{
+    struct slice rest = *path, part = {0};
+    slice_split(&rest, '/', &part);
+    const char *slash = memrchr(directory->data, '/', directory->size);
+    struct slice last = slice_from(*directory, slash ? (size_t)(slash + 1 - directory->data) : 0);
+    bool up = slice_is(part, "..") && last.size && !slice_is(last, "..") && !slice_is(last, ".");
+    if (up)
+        directory->size = slash ? (size_t)(slash - directory->data) ?: 1 : 0;
+    if (!up && !slice_is(part, "."))
+        return false;
+    while (slice_starts_with(rest, "/"))
+        rest = slice_from(rest, 1);
+    *path = rest;
+    return true;
+}
+
 struct descriptor descriptor_below(struct descriptor directory, struct slice path)
 {
     if (!path.size)
         return directory;
-    while (slice_starts_with(path, "./") && path.size > 2 && path.data[2] != '/')
-        path = slice_from(path, 2);
-    struct slice above = atom_slice(directory.name);
-    if (!above.size || slice_starts_with(path, "/"))
-        return (struct descriptor){UNKNOWN, atom_of(path), true};
-    if (slice_is(path, "."))
-        return (struct descriptor){UNKNOWN, directory.name, true};
+    struct slice base = atom_slice(directory.name);
+    if (slice_starts_with(path, "/") || slice_is(base, "."))
+        base.size = 0;
+    while (take_dots(&base, &path))
+        continue;
+    if (!base.size)
+        return (struct descriptor){UNKNOWN, atom_of(path.size ? path : slice_of(".")), true};
     SCOPED(text_deinit) struct text joined = {0};
-    text_add(&joined, above);
-    if (above.data[above.size - 1] != '/')
+    text_add(&joined, base);
+    if (path.size && base.data[base.size - 1] != '/')
         text_add_char(&joined, '/');
     text_add(&joined, path);
     return (struct descriptor){UNKNOWN, atom_of(text_slice(&joined)), true};

@@ -19,8 +19,8 @@ struct open_files {
 };
 
 // A copy of `original`, or an empty set for NULL, with one user.
-struct open_files *descriptors_create(const struct open_files *original);
-void descriptors_release(struct open_files *files);
+struct open_files *open_files_create(const struct open_files *original);
+void open_files_release(struct open_files *files);
 
 // `number` may be AT_FDCWD in both.
 void open_files_set(struct open_files *files, int64_t number, struct descriptor to);
@@ -51,7 +51,7 @@ struct file_rule {
 };
 
 // NULL if the call has nothing to do with files.
-const struct file_rule *rule_of_syscall(struct slice name);
+const struct file_rule *file_rule_of(struct slice name);
 
 // What one call's arguments and result say.
 struct file_use {

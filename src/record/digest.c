@@ -43,9 +43,9 @@ static void update_process(struct digest *digest, struct digested_process *proce
 static void inherit(struct digest *digest, const struct perf_record *fork)
 {
     const struct digested_process *parent = MAP_FIND(&digest->processes, &fork->parent.pid);
-    struct open_files *files = parent && parent->files ? descriptors_create(parent->files) : NULL;
+    struct open_files *files = parent && parent->files ? open_files_create(parent->files) : NULL;
     struct digested_process *child = digest_process(digest, fork->pid);
-    descriptors_release(child->files);
+    open_files_release(child->files);
     child->files = files;
 }
 
@@ -189,7 +189,7 @@ void digest_init(struct digest *digest, int64_t rank, const struct syscall_table
 void digest_deinit(struct digest *digest)
 {
     ARRAY_EACH(process, &digest->processes)
-        descriptors_release(process->files);
+        open_files_release(process->files);
     map_deinit(&digest->processes);
     map_deinit(&digest->absences);
     map_deinit(&digest->roots);

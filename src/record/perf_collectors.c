@@ -6,25 +6,29 @@
 #include <unistd.h>
 
 enum {
-    MAX_STACK_BYTES = 62 << 10, // A record holds 64 KiB in all. Only what is in use is copied.
-    MAX_RING_BYTES = 8 << 20,
+    SAMPLE_BYTES = 64 << 10,    // The most that a record holds.
+    MAX_STACK_BYTES = 62 << 10, // Only the part that is in use is copied.
+    MAX_RING_BYTES = 32 << 20,
     MIN_RING_BYTES = 64 << 10,
     ALL_RINGS_BYTES = 256 << 20,
     SAMPLES_IN_A_RING = 16, // At least.
 };
 
-// With the largest buffers that the user may lock. Small ones get shorter copies of the stack.
-static struct perf_rings *open_with_stacks(struct session *session, struct perf_event_attr attr)
+// With buffers for `samples` each, or the largest that the user may lock. Small ones get shorter
+// copies of the stack.
+static struct perf_rings *open_with_stacks(struct session *session, struct perf_event_attr attr,
+                                           size_t samples)
 {
     attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = REGISTER_MASK;
-    size_t share = ALL_RINGS_BYTES / (size_t)sysconf(_SC_NPROCESSORS_CONF);
+    size_t wanted =
+        min_size(samples * SAMPLE_BYTES, ALL_RINGS_BYTES / (size_t)sysconf(_SC_NPROCESSORS_CONF));
     struct perf_rings *rings = NULL;
     bool too_large = true;
     for (size_t bytes = MAX_RING_BYTES; !rings && too_large && bytes >= MIN_RING_BYTES;
          bytes /= 2) {
         attr.sample_stack_user = (uint32_t)min_size(MAX_STACK_BYTES, bytes / SAMPLES_IN_A_RING);
-        if (bytes <= share || bytes <= MAX_RING_BYTES / 8)
+        if (bytes <= wanted || bytes <= (size_t)SAMPLES_IN_A_RING * SAMPLE_BYTES)
             rings = perf_rings_open(session, attr, bytes, &too_large);
     }
     return rings;
@@ -68,7 +72,7 @@ static struct error *start_sampling(struct session *session, void **state_out)
             .exclude_kernel = choice % 2,
             .exclude_callchain_user = true,
         };
-        rings = open_with_stacks(session, attr);
+        rings = open_with_stacks(session, attr, attr.sample_freq / 15); // That much of a second.
     }
     if (!rings && errno == EINVAL)
         return error_new("the rate is above kernel.perf_event_max_sample_rate");
@@ -106,10 +110,12 @@ static struct error *start_switches(struct session *session, void **state_out)
 {
     TRY(perf_follow_tasks(session));
     struct perf_rings *rings =
-        open_with_stacks(session, (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-                                                           .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
-                                                           .sample_period = 1,
-                                                           .context_switch = true});
+        open_with_stacks(session,
+                         (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                                  .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                                  .sample_period = 1,
+                                                  .context_switch = true},
+                         MAX_RING_BYTES / SAMPLE_BYTES);
     if (!rings)
         return perf_refusal(session, 1);
     rings->take = take_switch;

@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/number.h"
+#include "record/commit.h"
 #include "record/digest.h"
 #include "record/session.h"
 #include "record/signals.h"
@@ -49,23 +50,6 @@ static const char *expand_path(const char *pattern, pid_t pid, int64_t rank)
             text_add_char(&path, *at);
     }
     return atom_text(atom_of(text_slice(&path)));
-}
-
-// Whether the tree is dirty is not asked: on a cluster, every rank would walk all of it.
-static void find_commit(struct run *run)
-{
-    SCOPED(text_deinit) struct text output = {0};
-    char *const argv[] = {"git", "log", "-1", "--no-show-signature", "--format=%H %ct %D", NULL};
-    struct slice commit, seconds, head;
-    if (!child_output(argv, &output))
-        return;
-    struct slice rest = slice_trim(text_slice(&output));
-    if (!slice_split(&rest, ' ', &commit) || !slice_split(&rest, ' ', &seconds))
-        return;
-    run->commit = atom_of(commit);
-    parse_scaled(seconds, 9, &run->commit_time_ns);
-    if (slice_split(&rest, ',', &head) && slice_starts_with(head, "HEAD -> "))
-        run->branch = atom_of(slice_from(head, strlen("HEAD -> ")));
 }
 
 static struct run describe_run(const struct record_options *options)
@@ -182,7 +166,7 @@ static struct error *record_runs(struct recorder *recorder)
         return error_wrap(record_once(recorder, NULL), "cannot attach to %d", (int)options->pid);
     for (int64_t run = 0; run < options->repeat; run++) {
         SCOPED(child_deinit) struct child child;
-        TRY(child_start(&child, &(struct child_options){recorder->program, options->command}));
+        TRY(child_start(&child, recorder->program, options->command));
         TRY(record_once(recorder, &child));
         if (recorder->recording->exit_status || signals_asked_to_stop())
             break;

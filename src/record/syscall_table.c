@@ -21,7 +21,7 @@ static struct syscall_facts facts_of(const char *text)
 {
     struct slice name = slice_of(text);
     struct syscall_facts facts = {atom_of(name), kind_of_call(name), call_returns_bytes(name),
-                                  call_is_listed(blocking, name), rule_of_syscall(name)};
+                                  call_is_listed(blocking, name), file_rule_of(name)};
     facts.may_block |=
         facts.kind == KIND_READ || facts.kind == KIND_WRITE || facts.kind == KIND_SYNC;
     facts.plan.executes = slice_starts_with(name, "execve");

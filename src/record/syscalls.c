@@ -11,7 +11,7 @@ enum {
 
 static struct open_files *files_of(struct digested_process *process)
 {
-    process->files = process->files ?: descriptors_create(NULL);
+    process->files = process->files ?: open_files_create(NULL);
     return process->files;
 }
 

@@ -154,20 +154,38 @@ def test_bad_usage(words):
 
 
 def test_the_capture_is_private_and_says_what_ran_where():
-    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.org"]
-    subprocess.run([*git, "init", "-q", "-b", "topic"], check=True)
-    subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "First"], check=True)
-    commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     secret = {"OMPI_COMM_WORLD_RANK": "12", "TOKEN": "hunter2"}
     done = record("-o", "r%r.%p.%%", "--syscalls", "--cpu", "sh", "-c", "echo $$", env=secret)
     capture = Path(f"r12.{done.stdout.strip()}.%")
     assert stat.S_IMODE(capture.stat().st_mode) == 0o600
     assert re.search(rf"wrote {capture}.*\n(.*\n)*sonde: next: sonde \w+ {capture}", done.stderr)
-    query = "SELECT runs.host, runs.command, commit_id, branch, rank FROM runs JOIN processes"
+    query = "SELECT runs.host, runs.command, rank FROM runs JOIN processes"
     assert [tuple(row.values()) for row in sql(query, capture)] == [
-        (socket.gethostname(), "sh -c echo $$", commit, "topic", 12)
+        (socket.gethostname(), "sh -c echo $$", 12)
     ]
     assert not any(b"hunter2" in chunk for chunk in chunks(capture))
+
+
+def test_the_commit_is_found_in_every_kind_of_checkout():
+    def git(*words):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
+        return subprocess.check_output(["git", *identity, *words], text=True).strip()
+
+    def recorded(folder):
+        record("-o", Path("sonde.data").resolve(), "true", cwd=folder)
+        return tuple(sql("SELECT commit_id, branch FROM runs", "sonde.data")[0].values())
+
+    git("init", "-q", "-b", "topic/a")
+    assert recorded(".") == (None, None)
+    git("commit", "-q", "--allow-empty", "-m", "First")
+    commit = git("rev-parse", "HEAD")
+    Path("deep/er").mkdir(parents=True)
+    assert recorded("deep/er") == (commit, "topic/a")
+    git("worktree", "add", "-q", "-b", "other", "tree")
+    git("pack-refs", "--all")
+    assert recorded("tree") == (commit, "other")
+    git("checkout", "-q", "--detach")
+    assert recorded(".") == (commit, None)
 
 
 def test_names_outlive_the_program(build):
