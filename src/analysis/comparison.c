@@ -136,6 +136,50 @@ static void add_samples(const struct adding *adding, const struct sample_row *ro
     }
 }
 
+struct named_count {
+    atom key;
+    int64_t count;
+};
+
+// A GPU stack is a kernel, then its lines from the outermost. Two builds have different offsets and
+// may be sampled at different rates, so what is compared is the share of the frame at `depth`.
+static void add_gpu_shares(const struct adding *adding, const struct model *model, const char *name,
+                           size_t depth)
+{
+    SCOPED(map_deinit) MAP(struct named_count) counts = {0};
+    int64_t total = 0;
+    atom gpu = atom_of_string(GPU_METRIC);
+    ARRAY_EACH(row, &model->samples) {
+        if (row->key.sample.metric != gpu)
+            continue;
+        stack_id stack = row->key.sample.stack;
+        while (stack_depth(stack) > depth)
+            stack = stack_caller(stack);
+        atom function = function_of(stack_depth(stack) == depth ? stack : 0);
+        struct named_count *named = MAP_GET(&counts, &function);
+        named->count = add_capped(named->count, row->count);
+        total = add_capped(total, row->count);
+    }
+    if (!total)
+        return;
+    struct metric metric = {atom_of_string("gpu"), atom_of_string(name), 0, UNIT_PERCENT,
+                            NATURE_SAMPLED};
+    add_amount(adding, &metric, 0, WHOLE_SHARE, total);
+    ARRAY_EACH(named, &counts)
+        add_amount(adding, &metric, named->key,
+                   (int64_t)((__int128)named->count * WHOLE_SHARE / total), named->count);
+}
+
+static void add_gpu_samples(const struct adding *adding, const struct model *model)
+{
+    add_gpu_shares(adding, model, "share", 1);
+    add_gpu_shares(adding, model, "line_share", 2);
+    atom *samplings = adding->comparison->samplings, own = samplings_describe(model);
+    samplings[0] = samplings[0] ?: own;
+    if (own != samplings[0])
+        samplings[1] = samplings[1] ?: own;
+}
+
 void comparison_add(struct comparison *comparison, enum side side, const struct model *model)
 {
     struct adding adding = {comparison, side};
@@ -143,8 +187,12 @@ void comparison_add(struct comparison *comparison, enum side side, const struct 
         add_operation(&adding, operation);
     SCOPED(map_deinit) seen_map seen = {0};
     struct metric self = {0}, total = {0};
+    add_gpu_samples(&adding, model);
+    atom gpu = atom_of_string(GPU_METRIC);
     ARRAY_EACH(row, &model->samples) {
         const struct sample_key *key = &row->key.sample;
+        if (key->metric == gpu)
+            continue;
         if (row == model->samples.items || row[-1].key.sample.metric != key->metric) {
             self = metric_of_samples(key);
             find_period(row, ARRAY_LAST(&model->samples) + 1, &self);

@@ -7,6 +7,7 @@
 #include "model/model.h"
 
 #define COMPARISON_NEEDS NEED_SAMPLES
+#define WHOLE_SHARE INT64_C(1000000000000) // The amount that is 100% in UNIT_PERCENT.
 
 enum side {
     SIDE_BASE,
@@ -38,6 +39,7 @@ struct figure {
 struct comparison {
     MAP(struct figure) figures;
     size_t runs[SIDES];
+    atom samplings[2]; // How GPU code was first sampled, and the first way that differs; or 0.
 };
 
 void comparison_add(struct comparison *comparison, enum side side, const struct model *model);

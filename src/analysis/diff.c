@@ -219,6 +219,12 @@ struct error *find_changes(const struct comparison *comparison, struct results *
         return error_new("the runs have nothing in common to compare: %s", text_string(&one_sided));
     if (one_sided.count)
         results_warn(results, "not compared: %s", text_string(&one_sided));
+    if (comparison->samplings[1])
+        results_warn(
+            results,
+            "the sampling methods or intervals differ (%s; %s), so shares can be compared but "
+            "sample counts cannot",
+            atom_text(comparison->samplings[0]), atom_text(comparison->samplings[1]));
     return NULL;
 }
 
@@ -234,6 +240,12 @@ double change_percent(const struct change *change)
     return !growth ? 0 : base ? 100 * (double)growth / (double)base : INFINITY;
 }
 
+static struct value side_value(const struct change *change, enum side side)
+{
+    return change->unit == UNIT_PERCENT ? percent_value(change->amounts[side], WHOLE_SHARE)
+                                        : amount_value(change->unit, change->amounts[side]);
+}
+
 void put_change(struct table *table, const struct change *change)
 {
     static const char *const verdicts[] = {"increased",    "decreased", "new",      "vanished",
@@ -242,14 +254,15 @@ void put_change(struct table *table, const struct change *change)
     table_put(table, "domain", "Domain", atom_value(change->key.domain));
     table_put(table, "name", "Name", atom_value(change->key.name));
     table_put(table, "metric", "Metric", atom_value(change->key.metric));
-    table_put(table, "base", "Base", amount_value(unit, change->amounts[SIDE_BASE]));
-    table_put(table, "new", "New", amount_value(unit, change->amounts[SIDE_NEW]));
+    table_put(table, "base", "Base", side_value(change, SIDE_BASE));
+    table_put(table, "new", "New", side_value(change, SIDE_NEW));
     table_put(table, "change_pct", "Change", real_value(UNIT_CHANGE, change_percent(change)));
     table_put(table, "verdict", "Verdict", text_value(verdicts[change->verdict]));
     table_put(table, "unit", NULL,
-              text_value(unit == UNIT_DURATION ? "ns"
-                         : unit == UNIT_BYTES  ? "bytes"
-                                               : "count"));
+              text_value(unit == UNIT_DURATION  ? "ns"
+                         : unit == UNIT_BYTES   ? "bytes"
+                         : unit == UNIT_PERCENT ? "percent"
+                                                : "count"));
     table_put(table, "evidence", NULL, text_value(change->evidence));
     table_put(table, "p_value", NULL, real_value(UNIT_EXACT, change->p));
     atom p = change->p < 0.001 ? atom_of_string("<0.001") : atom_printf("%.3f", change->p);

@@ -18,6 +18,8 @@ struct source {
     struct sink *const *sinks;
     unsigned needs;    // `enum need` bits. A reader may leave out what is costly and not needed.
     bool signed_times; // The sinks take a negative duration as it is, and 0 for an unknown one.
+    const char *listed_symbol;   // As in `struct query`.
+    struct workloads *workloads; // Where rocprofiler's files wait for each other.
 };
 
 struct format {

@@ -131,7 +131,8 @@ struct error *load(const string_list *inputs, const struct load_options *options
     TRY(choose_presets(&loader));
     TRY(read_files(&loader.files,
                    &(struct read_options){options->format, options->progress, loader.query.threads,
-                                          loader.sinks.items, loader.query.needs}));
+                                          loader.sinks.items, loader.query.needs, false,
+                                          loader.query.listed_symbol}));
     TRY(model_finish(loader.builders.items, loader.builders.count, &loader.query, model_out));
 
     atom source = describe_inputs(inputs);

@@ -1,5 +1,6 @@
 #include "load/read_files.h"
 
+#include "formats/rocprof/workloads.h"
 #include "input/decompress.h"
 #include "input/tar.h"
 
@@ -16,6 +17,7 @@ struct reading {
     ARRAY(struct task) tasks;
     atomic_size_t taken;
     atomic_uint_least64_t first_failure; // The least `order` that has failed.
+    struct workloads workloads;
 };
 
 const char *known_formats(void)
@@ -148,12 +150,18 @@ static struct error *read_source(const struct read_options *options, struct sour
     return NULL;
 }
 
-static struct error *read_file(const struct read_options *options, const struct task *task)
+static struct error *read_file(struct reading *reading, const struct task *task)
 {
+    const struct read_options *options = reading->options;
     const char *path = atom_text(task->file->path);
-    struct source source = {NULL,           strcmp(path, "-") == 0 ? "standard input" : path,
-                            task->order,    options->sinks,
-                            options->needs, options->signed_times};
+    struct source source = {NULL,
+                            strcmp(path, "-") == 0 ? "standard input" : path,
+                            task->order,
+                            options->sinks,
+                            options->needs,
+                            options->signed_times,
+                            options->listed_symbol,
+                            &reading->workloads};
     struct error *error =
         stream_open(path, options->progress ? &options->progress->done_bytes : NULL, &source.stream)
             ?: read_source(options, &source, task->file->named, false);
@@ -169,7 +177,7 @@ static void read_tasks(void *argument)
         struct task *task = &reading->tasks.items[taken];
         uint64_t failure = reading->first_failure;
         if (task->order < failure)
-            task->error = read_file(reading->options, task);
+            task->error = read_file(reading, task);
         while (task->error && task->order < failure &&
                !atomic_compare_exchange_weak(&reading->first_failure, &failure, task->order))
             continue;
@@ -191,7 +199,9 @@ static int largest_first(const void *first, const void *second)
 
 struct error *read_files(file_list *files, const struct read_options *options)
 {
-    struct reading reading = {.options = options, .first_failure = UINT64_MAX};
+    struct reading reading = {
+        .options = options, .first_failure = UINT64_MAX, .workloads = WORKLOADS_INIT};
+    workloads_drop_companions(files);
     ARRAY_SORT(files, by_path);
     int64_t total_bytes = 0;
     ARRAY_EACH(file, files) {
@@ -214,6 +224,8 @@ struct error *read_files(file_list *files, const struct read_options *options)
         else
             error_destroy(task->error);
     }
+    error = error ?: workloads_join(&reading.workloads, options->sinks[0], options->needs);
+    workloads_deinit(&reading.workloads);
     array_deinit(&reading.tasks);
     return error;
 }

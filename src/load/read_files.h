@@ -15,8 +15,9 @@ struct read_options {
     struct progress *progress;   // Optional.
     int threads;
     struct sink *const *sinks; // One for each thread.
-    unsigned needs;            // These two are for `struct source`.
+    unsigned needs;            // These three are for `struct source`.
     bool signed_times;
+    const char *listed_symbol;
 };
 
 // Sorts `files` and reads each once. A file that the user named must be of a known format; one

@@ -214,11 +214,22 @@ static void add_run(struct sink *sink, const struct run *run)
     ARRAY_PUSH(&((struct builder *)sink)->runs, *run);
 }
 
+static void add_sampling(struct sink *sink, const struct sampling *sampling)
+{
+    ARRAY_PUSH(&((struct builder *)sink)->samplings, *sampling);
+}
+
+static void add_code(struct sink *sink, const struct code_line *line)
+{
+    code_lines_add(&((struct builder *)sink)->code, line);
+}
+
 void builder_init(struct builder *builder, const struct query *query)
 {
     *builder = (struct builder){
         .sink = {add_calls, add_aggregate, add_samples, add_counter, add_process, add_thread,
-                 add_alias, add_profile_width, add_loss, add_run},
+                 add_alias, add_profile_width, add_loss, add_run, add_sampling, add_code,
+                 builder_add_hit},
         .query = query,
         .rows = {NO_SPAN, NO_SPAN},
         .counter_times = NO_SPAN,
@@ -235,6 +246,10 @@ void builder_deinit(struct builder *builder)
     map_deinit(&builder->samples);
     journal_deinit(&builder->sample_journal);
     array_deinit(&builder->single_samples);
+    map_deinit(&builder->code);
+    map_deinit(&builder->hits);
+    journal_deinit(&builder->hit_journal);
+    array_deinit(&builder->samplings);
     array_deinit(&builder->counters);
     array_deinit(&builder->threads);
     map_deinit(&builder->aliases);

@@ -46,6 +46,9 @@ struct sample_total {
 
 typedef ARRAY(struct sample) sample_list;
 
+typedef MAP(struct code_line) code_line_map;
+typedef MAP(struct hit) hit_map;
+
 // Coverage cannot be worked out from buckets, so a stored run brings its own.
 struct stored_coverage {
     struct process_key process;
@@ -81,6 +84,11 @@ struct builder {
     struct journal sample_journal;
     sample_list single_samples; // With NEED_SAMPLE_ORDER.
 
+    code_line_map code;
+    hit_map hits;
+    struct journal hit_journal; // With a window.
+    ARRAY(struct sampling) samplings;
+
     ARRAY(struct counter) counters;
     struct span counter_times;
     ARRAY(struct thread_name) threads;
@@ -100,6 +108,10 @@ void builder_add_bin(struct builder *builder, const struct site *site, struct bi
 // Parts of a builder that `finish` merges too.
 void process_facts_join(struct process_facts *into, const struct process_facts *from);
 void aliases_add(alias_map *aliases, const struct alias_row *alias);
+void code_lines_add(code_line_map *lines, const struct code_line *line);
+
+// The sink's `hit`, which lies in code.c beside the reading of its journal.
+void builder_add_hit(struct sink *sink, const struct hit *hit, int64_t at_ns);
 
 // Whether calls must be replayed in time order.
 static inline bool query_replays_calls(const struct query *query)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/atom.h"
+#include "model/code.h"
 #include "model/kinds.h"
 #include "model/stacks.h"
 #include "model/tally.h"
@@ -190,5 +191,9 @@ struct sink {
     void (*alias)(struct sink *sink, const struct alias *alias);
     void (*profile_width)(struct sink *sink, int64_t width_ns);
     void (*loss)(struct sink *sink, const struct loss *loss);
-    void (*run)(struct sink *sink, const struct run *run); // Optional.
+    void (*run)(struct sink *sink, const struct run *run);                // Optional.
+    void (*sampling)(struct sink *sink, const struct sampling *sampling); // Optional.
+    // Only with NEED_CODE. The sink that gets a hit must get its instruction too.
+    void (*code)(struct sink *sink, const struct code_line *line);
+    void (*hit)(struct sink *sink, const struct hit *hit, int64_t at_ns);
 };

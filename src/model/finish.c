@@ -110,6 +110,7 @@ struct error *model_finish(struct builder *builders, size_t count, const struct 
         let_traces_win(&state);
     compact_operations(model_out);
     TRY(finish_samples(&state));
+    TRY(finish_code(&state));
     finish_counters(&state);
     adopt_commit(&state);
     describe_run(model_out);

@@ -17,6 +17,9 @@ void model_deinit(struct model *model)
     map_deinit(&model->epoch_totals);
     free(model->run_coverage);
     map_deinit(&model->samples);
+    array_deinit(&model->code);
+    array_deinit(&model->hits);
+    array_deinit(&model->samplings);
     array_deinit(&model->counters);
     map_deinit(&model->losses);
     array_deinit(&model->cautions);

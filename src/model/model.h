@@ -139,6 +139,11 @@ struct sample_row {
 
 typedef MAP(struct sample_row) sample_map;
 
+struct hit_row {
+    struct hit hit;
+    size_t line; // In the model's `code`.
+};
+
 struct model {
     struct run run;
     struct span extent; // From the first call to the end of the last, or NO_TIME.
@@ -151,6 +156,11 @@ struct model {
     epoch_map epoch_totals;        // Of the classes in layers with a role, in no order.
     struct coverage *run_coverage; // Per layer, with NEED_RUN_COVERAGE; or NULL.
     sample_map samples;
+    // GPU code by process, object and offset; then CPU code by module, offset and process.
+    ARRAY(struct code_line) code;
+    ARRAY(struct hit_row) hits;  // By line.
+    bool code_has_other_metrics; // Their samples are not in `hits`.
+    ARRAY(struct sampling) samplings;
     ARRAY(struct counter) counters; // By host, name and time.
     loss_map losses;
     atom_list cautions; // Warnings about this query, which are not stored with the run.
@@ -188,3 +198,6 @@ int model_layer(const struct model *model, atom name);
 
 // A bit for each layer below `layer`, at any depth.
 uint64_t model_layers_below(const struct model *model, int layer);
+
+// "stochastic every 65536 cycles", for each way that GPU code was sampled; 0 if none was.
+atom samplings_describe(const struct model *model);

@@ -14,8 +14,10 @@ enum need {
     NEED_SAMPLES = 1 << 7,
     NEED_SAMPLE_TIMELINE = 1 << 8,
     NEED_EPOCH_TIMELINE = 1 << 9, // Operations by epoch. Else epochs have only their totals.
-    NEED_EVERYTHING = (1 << 10) - 1,
-    NEED_SAMPLE_ORDER = 1 << 10, // Each sample is a row of its own, so memory follows events.
+    NEED_CODE = 1 << 10,          // Instructions and their samples ...
+    NEED_LISTINGS = 1 << 11,      // ... and the unsampled ones of sampled CPU functions.
+    NEED_EVERYTHING = (1 << 12) - 1,
+    NEED_SAMPLE_ORDER = 1 << 12, // Each sample is a row of its own, so memory follows events.
 };
 
 // A zeroed query has every default.
@@ -35,6 +37,9 @@ struct query {
 
     const char *process; // Comma-separated selectors, or NULL for all.
     const char *thread;
+
+    const char *listed_symbol; // Only functions that match it need their text; NULL for all.
+    const char *code_metric;   // Whose samples instructions get; NULL for the most sampled.
 
     preset_list presets; // The first whose `detect` matches is used, else the last.
     bool keep_ignored;

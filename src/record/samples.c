@@ -50,6 +50,8 @@ void digest_sample(struct digest *digest, const struct event *event)
         struct code code = digest->chains.steps.items[0].code;
         sample.instruction =
             (struct instruction){code.module ? code.module->key.path : 0, code.offset};
+        if (code.module)
+            capture_build(&digest->writer, code.module->key.path, module_identity(code.module));
     }
     digest->writer.sink.samples(&digest->writer.sink, &sample, 1);
 }

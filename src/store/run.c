@@ -21,6 +21,7 @@ int64_t database_save_run(struct db *db, const struct model *model, int64_t id)
     save_processes(&saving);
     save_operations(&saving);
     save_samples(&saving);
+    save_code(&saving);
     ARRAY_EACH(counter, &model->counters)
         DB_RUN(db, "INSERT INTO counter VALUES (?, ?, ?, ?, ?, ?)", saving.run,
                db_integer(counter - model->counters.items), db_atom(counter->source.host),
@@ -92,6 +93,7 @@ struct error *database_load_run(struct db *db, int64_t id, struct builder *build
     load_stacks(&loading);
     load_operations(&loading);
     load_samples(&loading);
+    load_code(&loading);
     DB_EACH(row, db, "SELECT host, name, at_ns, value FROM counter WHERE run_id = ?", loading.run)
         sink->counter(sink, &(struct counter){{row_atom(row, 0), 0, UNKNOWN},
                                               row_atom(row, 1),

@@ -85,6 +85,31 @@ CREATE TABLE sample (
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
+-- code_object is a GPU code object's id, or the text of a module's path. A row with neither that
+-- nor text stands for all of a process's unknown code.
+CREATE TABLE instruction (
+    run_id INTEGER NOT NULL REFERENCES run ON DELETE CASCADE, id INTEGER NOT NULL,
+    host TEXT, pid INTEGER, code_object INTEGER, code_offset INTEGER, symbol TEXT, kernel TEXT,
+    text TEXT, source TEXT, address INTEGER, target INTEGER, size INTEGER, on_gpu INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- Samples of one instruction that are alike. The slots are the most that lanes and waves could be.
+CREATE TABLE hit (
+    run_id INTEGER NOT NULL REFERENCES run ON DELETE CASCADE,
+    instruction_id INTEGER NOT NULL, id INTEGER NOT NULL,
+    tid INTEGER, thread TEXT, metric TEXT, kernel TEXT, stall TEXT, type TEXT, issued INTEGER,
+    count INTEGER NOT NULL, lanes INTEGER NOT NULL, lane_slots INTEGER NOT NULL,
+    waves INTEGER NOT NULL, wave_slots INTEGER NOT NULL,
+    PRIMARY KEY (run_id, instruction_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE sampling (
+    run_id INTEGER NOT NULL REFERENCES run ON DELETE CASCADE, id INTEGER NOT NULL,
+    host TEXT, pid INTEGER, method TEXT, interval INTEGER, folder TEXT,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
 CREATE TABLE counter (
     run_id INTEGER NOT NULL REFERENCES run ON DELETE CASCADE, id INTEGER NOT NULL,
     host TEXT, name TEXT, at_ns INTEGER NOT NULL, value REAL NOT NULL,
@@ -137,6 +162,29 @@ SELECT stack.run_id, stack.id AS stack_id, item.key AS depth, function, file, li
 FROM stack
 CROSS JOIN json_each(stack.frame_ids) AS item
 CROSS JOIN frame ON frame.run_id = stack.run_id AND frame.id = item.value;
+
+CREATE VIEW instructions AS
+SELECT instruction.run_id, host, pid, code_object, code_offset, symbol, instruction.kernel, text,
+    source, coalesce(sum(count), 0) AS count, sum(count * issued) AS issued,
+    sum(count * (1 - issued)) AS stalled,
+    min(100.0, 100.0 * sum(lanes) / sum(lane_slots)) AS active_lanes_pct,
+    100.0 * sum(waves) / sum(wave_slots) AS occupancy_pct,
+    address, target AS target_offset, max(metric) AS metric, instruction.id AS instruction_id
+FROM instruction
+LEFT JOIN hit ON hit.run_id = instruction.run_id AND hit.instruction_id = instruction.id
+WHERE code_object IS NOT NULL OR text IS NOT NULL
+GROUP BY instruction.run_id, instruction.id;
+
+CREATE VIEW instruction_counts AS
+SELECT instruction.run_id, host, pid, code_object, code_offset, dimension,
+    CASE dimension WHEN 'stall' THEN stall WHEN 'type' THEN type ELSE hit.kernel END AS name,
+    sum(count) AS count, instruction_id
+FROM instruction
+JOIN hit ON hit.run_id = instruction.run_id AND hit.instruction_id = instruction.id
+CROSS JOIN (SELECT 'kernel' AS dimension UNION ALL SELECT 'stall' UNION ALL SELECT 'type')
+WHERE on_gpu AND (code_object IS NOT NULL OR text IS NOT NULL)
+    AND (name IS NOT NULL OR dimension = 'kernel')
+GROUP BY instruction.run_id, instruction_id, dimension, name;
 
 CREATE VIEW counters AS
 SELECT run_id, host, name, at_ns, value FROM counter;

@@ -45,3 +45,6 @@ void load_operations(struct loading *loading);
 
 void save_samples(struct saving *saving);
 void load_samples(struct loading *loading);
+
+void save_code(struct saving *saving);
+void load_code(struct loading *loading);

@@ -1,3 +1,5 @@
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libdw libelf)
 find_library(IBERTY iberty REQUIRED)
 target_link_libraries(core PUBLIC PkgConfig::ELFUTILS ${IBERTY})
+pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
+target_link_libraries(core PUBLIC PkgConfig::CAPSTONE)

@@ -3,6 +3,7 @@
 #include "base/workers.h"
 #include "symbols/provenance.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
 struct cached_rule {
@@ -195,13 +196,47 @@ const struct unwind_rule *module_rule(struct module *module, uint64_t offset, ui
     return cached->rule;
 }
 
+struct machine_code module_code(struct module *module, uint64_t offset)
+{
+    use(module);
+    const struct binary *binary = module->binary;
+    size_t size = 0;
+    const char *image = binary ? elf_rawfile(binary->file.elf, &size) : NULL;
+    if (!image || offset >= size)
+        return (struct machine_code){0};
+    ARRAY_EACH(segment, &binary->segments) {
+        uint64_t into = offset - segment->p_offset;
+        if (into < segment->p_filesz)
+            return (struct machine_code){
+                {image + offset, min_size(size - offset, segment->p_filesz - into)},
+                segment->p_vaddr + into,
+                binary->file.machine};
+    }
+    return (struct machine_code){0};
+}
+
+atom module_identity(struct module *module)
+{
+    use(module);
+    if (module->identity || !module->binary)
+        return module->identity;
+    const struct elf_file *file = &module->binary->file;
+    SCOPED(text_deinit) struct text text = {0};
+    for (size_t i = 0; build_id_is_known(&file->id) && i < sizeof file->id.bytes; i++)
+        text_printf(&text, "%02x", file->id.bytes[i]);
+    if (!text.count)
+        text_printf(&text, "%" PRId64 " %" PRId64 ".%09ld", (int64_t)file->status.st_size,
+                    (int64_t)file->status.st_mtim.tv_sec, file->status.st_mtim.tv_nsec);
+    return module->identity = atom_of(text_slice(&text));
+}
+
 static struct location locate_in_table(struct symbol_table *table, uint64_t offset, uint64_t shift)
 {
     const struct range *range = ranges_find(&table->ranges, offset + shift);
     if (!range)
         return (struct location){0, offset, false};
     return (struct location){table_name(table, range), range->start - shift,
-                             !table->symbols.items[range->item].label};
+                             !table->symbols.items[range->item].label, range->end - shift};
 }
 
 static struct location locate_in_binary(struct module *module, uint64_t offset, uint64_t address)
@@ -225,7 +260,8 @@ static struct location locate_in_binary(struct module *module, uint64_t offset, 
 
     if (binary->stripped && module->key.kind == MODULE_FILE && !module->problem)
         module->problem = MODULE_STRIPPED;
-    return (struct location){0, function ? function->start - shift : offset, function != NULL};
+    return (struct location){0, function ? function->start - shift : offset, function != NULL,
+                             function ? function->end - shift : 0};
 }
 
 struct location module_locate(struct module *module, uint64_t offset, source_chain *chain)

@@ -51,6 +51,7 @@ struct module {
     uint64_t kernel_shift;       // From a recorded address to one in the table.
     struct binary *binary;       // Of a file or the vdso, if it was found.
     struct symbol_table symbols; // Of the binary or the JIT map.
+    atom identity;               // Once it has been asked for.
 };
 
 // Where and when the modules ran. Members are 0 where unknown, so all are for a live recording.
@@ -105,11 +106,25 @@ struct location {
     atom symbol;    // From the symbol table, or 0.
     uint64_t start; // The offset of the function if that is known, and else the one asked for.
     bool bounded;   // The function's end is known too, so the offset is certainly in it.
+    uint64_t end;   // Its offset, if `bounded`.
 };
 
 // Names the code at `offset`, and replaces `*chain` by its source frames: always one or more, the
 // last of which is named by `symbol` unless DWARF names it. This is slow, so keep the result.
 struct location module_locate(struct module *module, uint64_t offset, source_chain *chain);
+
+struct machine_code {
+    struct slice bytes; // To the end of their segment; none unless the binary was found.
+    uint64_t address;   // Of the first, as the binary's own tables give it.
+    uint16_t machine;
+};
+
+// The code from `offset` on. It lasts as long as the module.
+struct machine_code module_code(struct module *module, uint64_t offset);
+
+// Text that differs for another build: the build id in hexadecimal or, where there is none, the
+// file's size and time of change. 0 unless the binary was found.
+atom module_identity(struct module *module);
 
 // The rule for code of `machine` (EM_X86_64, ...) at `offset`, or NULL. Each is worked out once.
 const struct unwind_rule *module_rule(struct module *module, uint64_t offset, uint16_t machine);

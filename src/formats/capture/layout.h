@@ -26,4 +26,5 @@ enum capture_record {
     CAPTURE_COUNTER = 11,
     CAPTURE_LOSS = 12,
     CAPTURE_END = 13,
+    CAPTURE_BUILD = 14,
 };

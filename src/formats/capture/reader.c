@@ -1,7 +1,7 @@
 // Reads sonde's own capture, up to its last whole chunk.
 #include "base/map.h"
 #include "formats/capture/layout.h"
-#include "formats/format.h"
+#include "formats/cpu_code.h"
 #include "input/cursor.h"
 
 #include <math.h>
@@ -10,6 +10,11 @@
 struct known_process {
     int64_t key;
     struct process_facts facts;
+};
+
+struct build {
+    atom key;              // A module's path.
+    struct module *module; // NULL unless the file there is the one that ran.
 };
 
 struct reading {
@@ -27,6 +32,9 @@ struct reading {
     ARRAY(struct sample) series;
     ARRAY(struct site) sites;
     MAP(struct known_process) processes; // Their last record counts.
+    struct modules modules;
+    MAP(struct build) builds;
+    struct cpu_code code;
 };
 
 static void reading_deinit(struct reading *reading)
@@ -39,6 +47,9 @@ static void reading_deinit(struct reading *reading)
     array_deinit(&reading->series);
     array_deinit(&reading->sites);
     map_deinit(&reading->processes);
+    modules_deinit(&reading->modules);
+    map_deinit(&reading->builds);
+    cpu_code_deinit(&reading->code);
 }
 
 // Fields past the end of a record are 0.
@@ -172,8 +183,33 @@ static void read_sample(struct reading *reading)
     sample.instruction.module = ITEM(reading, strings);
     sample.instruction.offset = field(reading);
     reading->in.failed |= !sample.key.metric;
-    if (!reading->in.failed)
-        reading->sink->samples(reading->sink, &sample, 1);
+    if (reading->in.failed)
+        return;
+    reading->sink->samples(reading->sink, &sample, 1);
+    const struct build *build = MAP_FIND(&reading->builds, &sample.instruction.module);
+    if (sample.instruction.module || sample.instruction.offset) // Waiting runs no instruction.
+        cpu_code_add(&reading->code, reading->source, &sample, build ? build->module : NULL);
+}
+
+static void read_build(struct reading *reading)
+{
+    atom path = ITEM(reading, strings), identity = ITEM(reading, strings);
+    if (!path || !(reading->source->needs & NEED_CODE))
+        return;
+    enum module_kind kind = slice_is(atom_slice(path), "[vdso]") ? MODULE_VDSO : MODULE_FILE;
+    struct module *module = modules_get(&reading->modules, &(struct module_key){path, kind});
+    atom found = module_identity(module);
+    MAP_GET(&reading->builds, &path)->module = found && found == identity ? module : NULL;
+    if (!identity || found == identity)
+        return;
+    const char *reason =
+        found ? "a binary has changed since it was recorded, so its instructions have no text or "
+                "source; restore it or record again"
+              : "a binary is missing or unreadable, so its instructions have no text or source; "
+                "put it back, or read the capture where it was made";
+    reading->sink->loss(
+        reading->sink,
+        &(struct loss){LOSS_WARNING, reason, 1, {reading->source->order}, atom_text(path)});
 }
 
 static void read_call(struct reading *reading)
@@ -230,7 +266,7 @@ static bool read_records(struct reading *reading)
         [CAPTURE_PROCESS] = read_process, [CAPTURE_THREAD] = read_thread,
         [CAPTURE_SAMPLE] = read_sample,   [CAPTURE_CALL] = read_call,
         [CAPTURE_COUNTER] = read_counter, [CAPTURE_LOSS] = read_loss,
-        [CAPTURE_END] = read_end,
+        [CAPTURE_END] = read_end,         [CAPTURE_BUILD] = read_build,
     };
     reading->previous_ns = 0;
     for (struct cursor all = cursor_of(text_slice(&reading->records)); all.rest.size;) {
@@ -269,11 +305,11 @@ static struct error *read_chunks(struct reading *reading, struct stream *stream)
         struct cursor in = cursor_of(bytes);
         size_t size = CHUNK_HEADER_BYTES + (size_t)cursor_u32(&in);
         TRY(stream_peek(stream, min_size(size, MAX_RECORD_BYTES), &bytes));
-        if (reading->ended || size > MAX_RECORD_BYTES)
-            damage = "the capture is corrupt from here on";
-        else if (bytes.size < size)
+        bool plausible = !reading->ended && size <= MAX_RECORD_BYTES;
+        if (plausible && bytes.size < size)
             damage = "the capture ends early: the recorder was killed, or the file was cut";
-        else if (!decompress_chunk(
+        else if (!plausible ||
+                 !decompress_chunk(
                      reading, slice_from((struct slice){bytes.data, size}, CHUNK_HEADER_BYTES)) ||
                  !read_records(reading))
             damage = "the capture is corrupt from here on";
@@ -309,6 +345,7 @@ static struct error *capture_read(struct source *source)
     ARRAY_PUSH(&reading.series, (struct sample){0});
     ARRAY_PUSH(&reading.sites, (struct site){0});
     TRY(read_chunks(&reading, source->stream));
+    cpu_code_finish(&reading.code, source);
     ARRAY_EACH(process, &reading.processes)
         reading.sink->process(reading.sink, &process->facts);
     return NULL;

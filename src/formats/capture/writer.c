@@ -172,6 +172,14 @@ static void put_samples(struct sink *sink, const struct sample *samples, size_t 
     }
 }
 
+void capture_build(struct capture_writer *writer, atom path, atom identity)
+{
+    struct written_build *build = MAP_GET(&writer->builds, &path);
+    if (build->identity != identity)
+        PUT(writer, CAPTURE_BUILD, string(writer, path), string(writer, identity));
+    build->identity = identity;
+}
+
 static void put_counter(struct sink *sink, const struct counter *counter)
 {
     struct capture_writer *writer = (struct capture_writer *)sink;
@@ -261,5 +269,6 @@ struct error *capture_writer_finish(struct capture_writer *writer)
     map_deinit(&writer->stacks);
     map_deinit(&writer->series);
     map_deinit(&writer->sites);
+    map_deinit(&writer->builds);
     return error_take(&writer->error);
 }

@@ -20,6 +20,11 @@ struct written_site {
     struct site key;
 };
 
+struct written_build {
+    atom key; // A module's path.
+    atom identity;
+};
+
 // Things are numbered from 1 in the order they are written, which is that of their maps' rows.
 struct capture_writer {
     struct sink sink;
@@ -32,10 +37,14 @@ struct capture_writer {
     MAP(struct written) strings, frames, stacks;
     MAP(struct written_series) series;
     MAP(struct written_site) sites;
+    MAP(struct written_build) builds;
 };
 
 // Creates the file with mode 0600. One that is in its place becomes PATH.old. Borrows `path`.
 MUST_CHECK struct error *capture_writer_init(struct capture_writer *writer, const char *path);
+
+// Says which build of a module the samples that follow ran in; see `module_identity`.
+void capture_build(struct capture_writer *writer, atom path, atom identity);
 
 // Writes what has been gathered as one chunk.
 void capture_flush(struct capture_writer *writer);

@@ -132,3 +132,12 @@ stack_id chains_stack(struct chains *chains, const struct space *kernel,
         ARRAY_PUSH(&chains->steps, step_at(kernel, process, context_of(record), sample->ip, false));
     return push_steps(chains);
 }
+
+struct code chains_running(const struct chains *chains, const struct space *kernel,
+                           const struct task_process *process, const struct perf_record *record)
+{
+    // A precise event's address may lie before the one that its chain starts with.
+    if (record->sample.ip)
+        return step_at(kernel, process, context_of(record), record->sample.ip, false).code;
+    return chains->steps.count ? chains->steps.items[0].code : (struct code){0};
+}

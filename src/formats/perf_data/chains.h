@@ -45,3 +45,7 @@ void chains_deinit(struct chains *chains);
 stack_id chains_stack(struct chains *chains, const struct space *kernel,
                       const struct task_process *process, const struct perf_record *record,
                       uint16_t machine);
+
+// The instruction that was running, for the record that `chains_stack` has just been given.
+struct code chains_running(const struct chains *chains, const struct space *kernel,
+                           const struct task_process *process, const struct perf_record *record);

@@ -13,6 +13,7 @@ void perf_profile_deinit(struct perf_profile *profile)
     tasks_deinit(&profile->tasks);
     queue_deinit(&profile->queue);
     chains_deinit(&profile->chains);
+    cpu_code_deinit(&profile->code);
 }
 
 static int64_t capped(uint64_t amount)
@@ -20,7 +21,7 @@ static int64_t capped(uint64_t amount)
     return amount > INT64_MAX ? INT64_MAX : (int64_t)amount;
 }
 
-static void push_sample(struct perf_profile *profile, struct sample sample,
+static void push_sample(struct perf_profile *profile, struct sample sample, struct module *module,
                         const struct perf_event *event, uint64_t period)
 {
     sample.key.metric = event->metric;
@@ -28,6 +29,7 @@ static void push_sample(struct perf_profile *profile, struct sample sample,
     sample.value = capped(period);
     struct sink *sink = source_sink(profile->source);
     sink->samples(sink, &sample, 1);
+    cpu_code_add(&profile->code, profile->source, &sample, module);
     profile->sample_count++;
 }
 
@@ -48,16 +50,20 @@ static void add_sample(struct perf_profile *profile, const struct perf_record *r
         .at_ns = record->time_ns ? (int64_t)record->time_ns : NO_TIME,
         .count = 1,
     };
+    struct code code = {0};
+    if (profile->source->needs & NEED_CODE)
+        code = chains_running(&profile->chains, &tasks->kernel, process, record);
+    sample.instruction = (struct instruction){code.module ? code.module->key.path : 0, code.offset};
     struct slice counters = record->sample.counters;
     if (!counters.size)
-        push_sample(profile, sample, record->sample.event, record->sample.period);
+        push_sample(profile, sample, code.module, record->sample.event, record->sample.period);
     // Each member of a group gets what it has counted since the leader's last sample.
     for (uint64_t id, value; perf_sample_next_counter(&record->sample, &counters, &id, &value);) {
         struct perf_event_id *counter = MAP_FIND(&profile->events.ids, &id);
         if (!counter)
             continue;
         if (value > counter->last_value)
-            push_sample(profile, sample, &profile->events.list.items[counter->event],
+            push_sample(profile, sample, code.module, &profile->events.list.items[counter->event],
                         value - counter->last_value);
         counter->last_value = value;
     }
@@ -179,6 +185,7 @@ void perf_profile_finish(struct perf_profile *profile)
     perf_profile_end_round(profile);
     perf_profile_end_round(profile);
     report_processes(profile);
+    cpu_code_finish(&profile->code, profile->source);
     report_module_problems(&profile->tasks.modules, source_sink(profile->source),
                            profile->source->order);
     const char *path = profile->source->path;

@@ -2,7 +2,7 @@
 // process facts in a sink. Zero it, set `source` and `machine`, and do not move it.
 #pragma once
 
-#include "formats/format.h"
+#include "formats/cpu_code.h"
 #include "formats/perf_data/chains.h"
 #include "formats/perf_data/order.h"
 
@@ -15,6 +15,7 @@ struct perf_profile {
 
     struct record_queue queue;
     struct chains chains;
+    struct cpu_code code;
     int64_t sample_count, throttle_count;
     int64_t lost_records, lost_samples; // perf may report one loss as both.
 };

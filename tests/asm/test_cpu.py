@@ -1,0 +1,123 @@
+"""CPU instructions, against perf annotate, objdump and addr2line."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import recording
+from harness import document, run, sql, tables
+from perf_data import made
+from perf_data.tools import ALONE, CLOCK, build, output, record
+
+SOURCE = Path(__file__).parent / "hot.c"
+
+
+def objdump(binary, tool="objdump"):
+    text = output(tool, "--disassemble=hot", "--no-show-raw-insn", binary).decode()
+    return {int(at, 16): rest for at, rest in re.findall(r"^ +(\w+):\t(.*)", text, re.M)}
+
+
+def listing(source):
+    return tables("asm", source, "--symbol", "hot", env=ALONE)["listing"]
+
+
+def check_against_objdump(rows, expected):
+    assert [row["address"] for row in rows] == list(expected)
+    branches = 0
+    for row in rows:
+        theirs = expected[row["address"]]
+        if not re.search("nop|xchg", theirs):  # Padding has several spellings.
+            assert row["text"].split()[0].startswith(theirs.split()[0])
+        target = re.search(r"(\w+) <hot\+", theirs)
+        shift = row["address"] - row["code_offset"]
+        assert row["target_offset"] == (int(target[1], 16) - shift if target else None)
+        branches += bool(target)
+    assert branches
+
+
+@pytest.mark.parametrize("flags", [[], ["-no-pie"]])
+def test_counts_equal_perf_annotate(flags):
+    binary = build(SOURCE, "hot", *flags)
+    data = record("perf.data", *CLOCK, binary)
+    text = output("perf", "annotate", "-i", data, "--stdio", "-n", "-s", "hot").decode()
+    theirs = {int(at, 16): int(n) for n, at in re.findall(r"^ +(\d+) +: +(\w+):", text, re.M)}
+    assert sum(theirs.values()) > 20
+    rows = listing(data)
+    assert {row["address"]: row["count"] for row in rows} == theirs
+    check_against_objdump(rows, objdump(binary))
+    run("import", data)
+    binary.unlink()
+    assert listing("sonde.db") == rows
+    query = "SELECT address, count FROM instructions WHERE symbol = 'hot'"
+    assert {row["address"]: row["count"] for row in sql(query, "sonde.db")} == theirs
+
+
+def made_up(binary, machine="x86_64", tool="objdump"):
+    """Two processes, each with a sample on the third instruction of hot(), and one nowhere."""
+    profile = made.Made(machine)
+    for pid in 1, 2:
+        profile.map(binary, pid=pid)
+        profile.sample(made.IN_USER, made.BASE + list(objdump(binary, tool))[2], pid=pid)
+    profile.sample(made.IN_USER, 0x1000)
+    return profile.write()
+
+
+def test_sources_and_processes():
+    binary = build(SOURCE, "hot")
+    data = made_up(binary)
+    rows = listing(data)
+    assert [(row["count"], row["pid"]) for row in rows[:4]] == [(n, None) for n in (0, 0, 2, 0)]
+    for row in rows:
+        chain = output("addr2line", "-ie", binary, hex(row["address"])).decode().splitlines()
+        assert row["source"].split(" -> ") == [line.split(" (")[0] for line in chain]
+    assert any(" -> " in row["source"] for row in rows)
+    text = run("asm", data, "--symbol", "hot").stdout
+    assert "inlined from hot.c:8  return value * FACTOR" in text
+    result = tables("asm", data, "--by", "line")
+    assert [row["count"] for row in result["lines"] if row["count"]] == [2, 1]
+    assert [(row["symbol"], row["count"]) for row in result["functions"]] == [("hot", 2), (None, 1)]
+    assert len(sql("SELECT * FROM instructions", data)) == 2 * len(rows)
+    assert "no instruction samples" in run("asm", data, "--metric", "x", status=1).stderr
+
+
+def test_aarch64():
+    Path("a.s").write_text(
+        ".type hot, %function\nhot: cbz x0, 2f\n1: add x1, x1, x0\nsubs x0, x0, 1\nb.ne 1b\n"
+        "tbz x1, 3, 1b\n2: ret\n.size hot, . - hot\n"
+    )
+    output("aarch64-linux-gnu-as", "a.s", "-o", "a.o")
+    output("aarch64-linux-gnu-ld", "-shared", "--build-id", "a.o", "-o", "a.so")
+    binary, tool = Path("a.so").resolve(), "aarch64-linux-gnu-objdump"
+    rows = listing(made_up(binary, "aarch64", tool))
+    check_against_objdump(rows, objdump(binary, tool))
+    assert rows[2]["count"] == 2
+
+
+def test_a_rebuilt_binary_is_not_listed_for_perf_data():
+    data = made_up(build(SOURCE, "hot"))
+    build(SOURCE, "hot", "-DFACTOR=77")
+    result = document("asm", data, env=ALONE)
+    assert [(r["count"], r["text"]) for r in result["tables"]["instructions"]] == [(2, None)]
+    assert "has changed" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,--build-id=none"]])
+def test_a_capture(flags):
+    binary = build(SOURCE, "hot", *flags)
+    recording.record("--", binary)
+    records = list(recording.records("sonde.data"))
+    number = [body for kind, body in records if kind == 1].index(bytes(binary)) + 1
+    theirs = Counter(body[6] for kind, body in records if kind == 9 and body[5] == number)
+    rows = listing("sonde.data")
+    check_against_objdump(rows, objdump(binary))
+    assert [row["count"] for row in rows] == [theirs[row["code_offset"]] for row in rows]
+    sampled = [(row["count"], None) for row in rows if row["count"]]
+    assert sampled
+
+    build(SOURCE, "hot", "-DFACTOR=77", *flags)
+    for cause in "has changed", "is missing":
+        result = document("asm", "sonde.data", "--symbol", "hot")
+        assert [(row["count"], row["text"]) for row in result["tables"]["listing"]] == sampled
+        assert f"{binary}: a binary {cause}" in "\n".join(result["warnings"])
+        binary.unlink(missing_ok=True)
