@@ -5,6 +5,7 @@
 #include "render/escape.h"
 #include "render/output.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 const struct option reading_options[] = {
@@ -72,12 +73,25 @@ struct error *args_load_options(const struct args *args, unsigned needs,
     return args_query(args, &options_out->query);
 }
 
+static struct error *refuse_to_overwrite(const char *output, const string_list *inputs)
+{
+    struct stat target, source;
+    if (!output || stat(output, &target) != 0 || !S_ISREG(target.st_mode))
+        return NULL;
+    ARRAY_EACH(input, inputs)
+        if (stat(*input, &source) == 0 && source.st_dev == target.st_dev &&
+            source.st_ino == target.st_ino)
+            return error_usage("-o %s would replace an input", output);
+    return NULL;
+}
+
 struct error *load_inputs(const struct args *args, const string_list *inputs,
                           const struct load_options *options, struct model *model_out)
 {
     if (!inputs->count)
         return error_usage("%s needs an input; see `sonde %s --help`", args->verb->name,
                            args->verb->name);
+    TRY(refuse_to_overwrite(args_text(args, "output"), inputs));
     SCOPED(progress_stop) struct progress_display display;
     progress_start(&display, !args_flag(args, "quiet"));
     struct load_options watched = *options;

@@ -76,7 +76,7 @@ static void describe_samples(struct text *text, const struct model *model, const
 {
     int64_t count = 0, time_ns = 0;
     ARRAY_EACH(row, &model->samples) {
-        if (slice_is(atom_slice(row->key.sample.metric), "wait"))
+        if (!row->preferred)
             continue;
         count += row->count;
         time_ns += slice_is(atom_slice(row->key.sample.unit), "ns") ? row->value : 0;
@@ -108,7 +108,7 @@ static void tell_next_step(const struct model *model, const struct recording *re
         tell(atom_text(atom_printf("next: sonde flame %s -o flame.svg", path)));
     else if (model->operations.count)
         tell(atom_text(atom_printf("next: sonde io %s", path)));
-    else if (recording->methods[JOB_CPU])
+    else if (recording->methods[JOB_CPU] && !recording->exit_status && !model->losses.count)
         tell("it used too little CPU to be sampled; --repeat N pools runs, and --wait shows "
              "waiting");
 }
@@ -121,15 +121,15 @@ static struct error *summarise(const struct args *args, const struct recording *
         return NULL;
     const char *path = recording->path;
     SCOPED(model_deinit) struct model model = {0};
-    TRY(load_inputs(
-        args, &(string_list){&path, 1, 1},
-        &(struct load_options){.query = {.needs = NEED_SAMPLES | NEED_TIMELINE | CALLS_NEEDS}},
-        &model));
+    TRY(load(&(string_list){&path, 1, 1},
+             &(struct load_options){.query = {.needs = NEED_SAMPLES | NEED_TIMELINE | CALLS_NEEDS}},
+             &model));
     SCOPED(results_deinit) struct results results = {0};
     warn_of_losses(&model, NULL, &results);
     tell_totals(&model, recording, status.st_size);
-    if (model.samples.count)
-        summarise_samples(&model, &results);
+    SCOPED(array_deinit) metric_list metrics = list_metrics(&model);
+    ARRAY_EACH(metric, &metrics)
+        TRY(analyse_top(metric, &(struct top_options){0}, &results));
     if (model.operations.count)
         analyse_calls(&model, &results)->note = NULL;
     ARRAY_EACH(table, &results.tables)

@@ -20,6 +20,7 @@ enum frame_flag {
     FRAME_JIT = 4,
     FRAME_VERBATIM = 8, // `function` is no symbol but a finished name, and is never tidied.
     FRAME_WAKER = 16,   // On the stack that woke this thread.
+    FRAME_GROUPED = 32, // It has no name, but `address` is where its function starts.
 };
 
 // Members are 0 where unknown.

@@ -3,23 +3,20 @@
 // Each thread has a timer on its own CPU clock. The handler only copies the registers and the top
 // of the stack, and sonde unwinds them, so nothing here takes a lock or allocates. A failure turns
 // sampling off; it never ends the program.
+#include "preload/signals.h"
 #include "preload/slots.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <threads.h>
 #include <time.h>
 #include <unistd.h>
-
-// Ignored by default, so it does no harm to a program that resets its handlers.
-#define SAMPLE_SIGNAL SIGURG
 
 #define NS_PER_SECOND 1000000000
 
@@ -31,6 +28,7 @@ struct thread {
 
 static struct shared_slots *shared;
 static pthread_key_t thread_end;
+static int64_t born_ns; // When this process told sonde of its fork or exec.
 static _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
 
 static struct slot *claim(enum slot_message message)
@@ -48,6 +46,10 @@ static struct slot *claim(enum slot_message message)
         slot->tid = gettid();
         slot->parent_pid = message == MESSAGE_SAMPLE ? 0 : getppid();
         slot->at_ns = now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+        if (message == MESSAGE_FORKED || message == MESSAGE_EXECUTED)
+            born_ns = slot->at_ns;
+        else if (message == MESSAGE_MAPPED)
+            slot->at_ns = born_ns + 1;
         slot->size = 0;
         prctl(PR_GET_NAME, slot->thread_name);
         return slot;
@@ -71,16 +73,13 @@ static const char *stack_pointer(const mcontext_t *machine)
 #endif
 }
 
-static void take_sample(int number, siginfo_t *info, void *context)
+static void take_sample(const siginfo_t *info, const ucontext_t *context)
 {
-    (void)number;
-    if (info->si_code != SI_TIMER)
-        return;
     int saved_errno = errno;
     struct slot *slot = claim(MESSAGE_SAMPLE);
     if (slot) {
         slot->periods = 1 + info->si_overrun;
-        slot->machine = ((ucontext_t *)context)->uc_mcontext;
+        slot->machine = context->uc_mcontext;
         // On a stack of its own making, such as a coroutine's, nothing says where the end is.
         const char *top = stack_pointer(&slot->machine);
         if (top >= self.stack_low && top < self.stack_high) {
@@ -97,7 +96,9 @@ static void take_sample(int number, siginfo_t *info, void *context)
 
 static void start_timer(void)
 {
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = SAMPLE_SIGNAL,
+                             .sigev_value.sival_ptr = SAMPLE_MARK};
     event._sigev_un._tid = gettid();
     struct timespec period = {shared->period_ns / NS_PER_SECOND, shared->period_ns % NS_PER_SECOND};
     self.timed = timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &self.timer) == 0;
@@ -124,11 +125,7 @@ static void start_thread(void)
             self = (struct thread){low, (char *)low + size};
         pthread_attr_destroy(&attributes);
     }
-    // Libraries often start their threads with every signal blocked.
-    sigset_t ours;
-    sigemptyset(&ours);
-    sigaddset(&ours, SAMPLE_SIGNAL);
-    pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
+    signals_unblock();
     pthread_setspecific(thread_end, &self);
     start_timer();
 }
@@ -141,9 +138,9 @@ static void after_fork(void)
     errno = saved_errno;
 }
 
-static void send_maps(void)
+static void send_maps(enum slot_message message)
 {
-    struct slot *slot = claim(MESSAGE_EXECUTED);
+    struct slot *slot = claim(message);
     int descriptor = slot ? open("/proc/self/maps", O_RDONLY | O_CLOEXEC) : -1;
     if (descriptor >= 0) {
         for (ssize_t got;
@@ -171,12 +168,9 @@ static void start_process(void)
             shared = memory;
     }
     if (shared) {
-        struct sigaction action = {.sa_sigaction = take_sample,
-                                   .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-        sigfillset(&action.sa_mask); // A handler that jumps away would leave the slot claimed.
-        sigaction(SAMPLE_SIGNAL, &action, NULL);
+        signals_take_over(take_sample);
         pthread_atfork(NULL, NULL, after_fork);
-        send_maps();
+        send_maps(MESSAGE_EXECUTED);
         start_thread();
     }
     errno = saved_errno;
@@ -189,31 +183,73 @@ __attribute__((constructor)) static void start_once(void)
     pthread_once(&once, start_process);
 }
 
+// sonde looks for libraries that were loaded later, but a short process is gone by then.
+__attribute__((destructor)) static void end_process(void)
+{
+    if (shared)
+        send_maps(MESSAGE_MAPPED);
+}
+
+// Else a program built with AddressSanitizer refuses to start after any preloaded library.
+EXPORTED const char *__asan_default_options(void) // NOLINT(bugprone-reserved-identifier)
+{
+    return "verify_asan_link_order=0";
+}
+
 struct launch {
     void *(*routine)(void *);
+    thrd_start_t c11_routine;
     void *argument;
 };
 
-static void *run_thread(void *argument)
+static struct launch enter_thread(void *argument)
 {
     struct launch launch = *(struct launch *)argument;
     free(argument);
     start_thread();
+    return launch;
+}
+
+static void *run_thread(void *argument)
+{
+    struct launch launch = enter_thread(argument);
     return launch.routine(launch.argument);
 }
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
-                   void *argument)
+static int run_c11_thread(void *argument)
+{
+    struct launch launch = enter_thread(argument);
+    return launch.c11_routine(launch.argument);
+}
+
+// NULL if the thread is not to be sampled.
+static struct launch *prepare_launch(struct launch launch)
 {
     start_once();
-    typeof(pthread_create) *create = (typeof(pthread_create) *)dlsym(RTLD_NEXT, "pthread_create");
-    struct launch *launch = shared ? malloc(sizeof *launch) : NULL;
-    if (!launch)
-        return create(thread, attributes, routine, argument);
-    *launch = (struct launch){routine, argument};
-    int failure = create(thread, attributes, run_thread, launch);
+    struct launch *copy = shared ? malloc(sizeof *copy) : NULL;
+    if (copy)
+        *copy = launch;
+    return copy;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                            void *(*routine)(void *), void *argument)
+{
+    struct launch *launch = prepare_launch((struct launch){routine, NULL, argument});
+    int failure =
+        NEXT(pthread_create)(thread, attributes, launch ? run_thread : routine, launch ?: argument);
     if (failure)
         free(launch);
     return failure;
 }
+
+EXPORTED int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    struct launch *launch = prepare_launch((struct launch){NULL, routine, argument});
+    int result = NEXT(thrd_create)(thread, launch ? run_c11_thread : routine, launch ?: argument);
+    if (result != thrd_success)
+        free(launch);
+    return result;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -24,6 +24,7 @@ enum slot_state {
 
 enum slot_message {
     MESSAGE_EXECUTED, // The bytes are the start of /proc/self/maps.
+    MESSAGE_MAPPED,   // Likewise, at exit, but dated at the start.
     MESSAGE_FORKED,
     MESSAGE_SAMPLE, // The bytes are the top of the stack.
 };

@@ -22,7 +22,7 @@ static const char *path_from(const char *folder, struct slice path)
 // In a worktree or a submodule, .git is a file that names the folder.
 static const char *find_git_folder(void)
 {
-    SCOPED(free_pointer) char *folder = getcwd(NULL, 0);
+    SCOPED(free_pointer) char *folder = realpath(".", NULL);
     for (char *slash; folder && (slash = strrchr(folder, '/')); *slash = '\0') {
         struct slice link = read_file(folder, ".git");
         if (slice_starts_with(link, "gitdir: "))

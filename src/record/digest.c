@@ -49,6 +49,20 @@ static void inherit(struct digest *digest, const struct perf_record *fork)
     child->files = files;
 }
 
+// Without a build id, a file that was written after it was mapped is taken for another, so that it
+// lends no names. A time in the future is a file server's clock.
+static void distrust_if_rewritten(const struct digest *digest, const struct event *event,
+                                  struct perf_mapping *mapping)
+{
+    struct stat status;
+    if (build_id_is_known(&mapping->identity.id) ||
+        stat(atom_text(atom_of(mapping->path)), &status) != 0)
+        return;
+    int64_t written_ns = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
+    if (written_ns > event->at_ns + digest->epoch_ns && written_ns <= clock_ns(CLOCK_REALTIME))
+        mapping->identity.id = build_id_of(slice_of("rewritten"));
+}
+
 static void digest_task(struct digest *digest, const struct event *event)
 {
     struct perf_record record;
@@ -59,6 +73,8 @@ static void digest_task(struct digest *digest, const struct event *event)
         record.mapping.path = event->parts[PART_TEXT];
     else if (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT)
         return;
+    if (record.type == PERF_RECORD_MMAP)
+        distrust_if_rewritten(digest, event, &record.mapping);
     atom executable = tasks_process(&digest->tasks, record.pid)->executable;
     tasks_apply(&digest->tasks, &record);
     bool forked = record.type == PERF_RECORD_FORK && record.pid != record.parent.pid;

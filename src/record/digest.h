@@ -19,7 +19,7 @@ struct absence {
     pid_t key, pid;
     int64_t since_ns; // 0 if it is back.
     stack_id stack;
-    bool preempted;
+    bool preempted; // It could run, and waits for a core.
 };
 
 struct checked_root {

@@ -51,8 +51,10 @@ static void stop_probe(void *state)
     ARRAY_EACH(link, &probe->links)
         bpf_link__destroy(*link);
     if (probe->control) {
-        inbox_put_loss(probe->session->inbox, LOSS_WARNING,
-                       "system calls were lost; narrow them with --syscalls=LIST",
+        inbox_put_loss(probe->session->inbox, LOSS_DAMAGE,
+                       probe->control->stacks
+                           ? "system calls were lost; their stacks are too costly at this rate"
+                           : "system calls were lost; narrow them with --syscalls=LIST",
                        (int64_t)probe->control->lost);
         munmap(probe->control, sizeof *probe->control);
     }

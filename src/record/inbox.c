@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 enum {
-    MAX_WAITING_BYTES = 128 << 20,
+    MAX_WAITING_BYTES = 48 << 20,
 };
 
 struct event_header {

@@ -70,6 +70,7 @@ static struct error *start_sampling(struct session *session, void **state_out)
             .sample_type = PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN,
             .freq = true,
             .exclude_kernel = choice % 2,
+            .exclude_callchain_kernel = choice % 2,
             .exclude_callchain_user = true,
         };
         rings = open_with_stacks(session, attr, attr.sample_freq / 15); // That much of a second.

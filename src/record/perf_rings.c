@@ -122,9 +122,9 @@ void perf_rings_drain(void *state)
             struct slice bytes = record_at(rings, ring, tail);
             struct perf_record record;
             if (!perf_record_decode(&rings->events, bytes, &record))
-                inbox_put_loss(inbox, LOSS_WARNING, rings->loss, 1);
+                inbox_put_loss(inbox, LOSS_DAMAGE, rings->loss, 1);
             else if (record.type == PERF_RECORD_LOST)
-                inbox_put_loss(inbox, LOSS_WARNING, rings->loss, (int64_t)record.lost);
+                inbox_put_loss(inbox, LOSS_DAMAGE, rings->loss, (int64_t)record.lost);
             else if (record.type == PERF_RECORD_THROTTLE)
                 inbox_put_loss(inbox, LOSS_WARNING,
                                "the kernel paused sampling as too costly; lower the rate of --cpu",
@@ -168,8 +168,11 @@ struct error *perf_follow_tasks(struct session *session)
         return NULL;
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.exclude_kernel = true;
-    bool too_large;
-    session->task_rings = perf_rings_open(session, attr, TASK_RING_BYTES, &too_large);
+    bool too_large = false;
+    for (int with_ids = 1; with_ids >= 0 && !session->task_rings; with_ids--) {
+        attr.build_id = with_ids; // From Linux 5.12.
+        session->task_rings = perf_rings_open(session, attr, TASK_RING_BYTES, &too_large);
+    }
     if (!session->task_rings && too_large)
         return error_new("no memory may be locked for perf events, which `ulimit -l` would change");
     if (!session->task_rings)

@@ -24,8 +24,8 @@ struct perf_rings *perf_rings_open(struct session *session, struct perf_event_at
                                    size_t bytes, bool *too_large_out);
 
 // These two serve as a collector's `drain` and `stop`.
-void perf_rings_drain(void *rings);
-void perf_rings_close(void *rings);
+void perf_rings_drain(void *state);
+void perf_rings_close(void *state);
 
 // Opens `session->task_rings`, unless it is open.
 MUST_CHECK struct error *perf_follow_tasks(struct session *session);

@@ -1,6 +1,8 @@
 #include "record/procfs.h"
 
 #include "base/number.h"
+#include "record/memory.h"
+#include "record/registers.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -139,6 +141,28 @@ void put_current_mappings(struct inbox *inbox, pid_t pid, int64_t at_ns)
     SCOPED(text_deinit) struct text maps = {0};
     if (proc_read(pid, "maps", &maps))
         put_mappings(inbox, pid, text_slice(&maps), at_ns);
+}
+
+// The file `syscall` ends in the stack pointer and the program counter, and has no other register.
+void put_current_absence(struct inbox *inbox, pid_t pid, pid_t tid, int64_t at_ns)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    if (!proc_read(tid, "status", &text) || slice_contains(text_slice(&text), "State:\tR") ||
+        slice_contains(text_slice(&text), "State:\tZ"))
+        return;
+    struct event event = {EVENT_LEAVES_CPU, pid, tid, at_ns};
+    struct thread_registers registers = {0};
+    SCOPED(free_pointer) char *stack = xmalloc(MAX_PEEK_BYTES);
+    proc_read(tid, "syscall", &text);
+    for (struct slice rest = text_slice(&text);
+         slice_contains(text_slice(&text), " ") && rest.size;) {
+        registers.values[STACK_POINTER] = registers.values[PROGRAM_COUNTER];
+        registers.values[PROGRAM_COUNTER] = take_number(&rest, ' ', 16);
+        event.parts[PART_REGISTERS] = BYTES_OF(registers);
+    }
+    event.parts[PART_STACK] =
+        peek_memory(tid, registers.values[STACK_POINTER], MAX_PEEK_BYTES, stack);
+    inbox_put(inbox, &event);
 }
 
 static void put_link(struct inbox *inbox, pid_t pid, const char *link, int64_t number,

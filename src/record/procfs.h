@@ -32,4 +32,6 @@ void put_mappings(struct inbox *inbox, pid_t pid, struct slice maps, int64_t at_
 // These read the present state of a process.
 void put_current_name(struct inbox *inbox, pid_t pid, pid_t tid, bool executed, int64_t at_ns);
 void put_current_mappings(struct inbox *inbox, pid_t pid, int64_t at_ns);
+// If the thread is blocked: that it has left the CPU, with its stack where that may be read.
+void put_current_absence(struct inbox *inbox, pid_t pid, pid_t tid, int64_t at_ns);
 void put_current_descriptors(struct inbox *inbox, pid_t pid, int64_t at_ns);

@@ -41,6 +41,11 @@ static int64_t mpi_rank(void)
 static const char *expand_path(const char *pattern, pid_t pid, int64_t rank)
 {
     SCOPED(text_deinit) struct text path = {0};
+    // Ranks that were given one name must not replace each other's captures.
+    struct stat status;
+    bool is_device = stat(pattern, &status) == 0 && !S_ISREG(status.st_mode);
+    if (rank > 0 && !is_device && !strstr(pattern, "%r") && !strstr(pattern, "%p"))
+        pattern = atom_text(atom_printf("%s.%%r", pattern));
     for (const char *at = pattern; *at; at++) {
         bool special = at[0] == '%' && at[1] && strchr("pr%", at[1]);
         at += special;
@@ -81,8 +86,12 @@ static void describe_root(const struct recorder *recorder, const struct session 
         return;
     put_current_mappings(session->inbox, session->pid, at_ns);
     SCOPED(array_deinit) pid_list threads = proc_threads(session->pid);
-    ARRAY_EACH(tid, &threads)
+    const char *waits = recorder->recording->methods[JOB_WAIT];
+    ARRAY_EACH(tid, &threads) {
         put_current_name(session->inbox, session->pid, *tid, false, at_ns);
+        if (waits && strcmp(waits, switch_collector.method) == 0)
+            put_current_absence(session->inbox, session->pid, *tid, monotonic_ns());
+    }
 }
 
 // Returns the status from waitpid.
@@ -115,7 +124,7 @@ static void follow_attached(const struct session *session)
     int64_t until_ns = duration_ns ? monotonic_ns() + duration_ns : INT64_MAX;
     signals_tick(true);
     for (bool running = true; running && !signals_asked_to_stop() && monotonic_ns() < until_ns;) {
-        int status;
+        int status = 0;
         pid_t pid = session->tracer ? waitpid(-1, &status, __WALL) : pause();
         if (pid > 0)
             tracer_handle(session->tracer, pid, status);
@@ -168,10 +177,35 @@ static struct error *record_runs(struct recorder *recorder)
         SCOPED(child_deinit) struct child child;
         TRY(child_start(&child, recorder->program, options->command));
         TRY(record_once(recorder, &child));
-        if (recorder->recording->exit_status || signals_asked_to_stop())
+        if (run + 1 < options->repeat &&
+            (recorder->recording->exit_status || signals_asked_to_stop())) {
+            options->tell(atom_text(atom_printf(
+                "run %lld failed or was interrupted, so it is the last", (long long)run + 1)));
             break;
+        }
     }
     return NULL;
+}
+
+static void tell_of_survivors(const struct recorder *recorder)
+{
+    ARRAY_EACH(pid, &recorder->digest.family.pids) {
+        if (recorder->options->command && is_running(*pid)) {
+            recorder->options->tell(atom_text(atom_printf(
+                "process %d outlives the command, and is recorded no further", (int)*pid)));
+            return;
+        }
+    }
+}
+
+static void tell_of_children(const struct record_options *options)
+{
+    SCOPED(text_deinit) struct text children = {0};
+    if (proc_read(options->pid, atom_text(atom_printf("task/%d/children", (int)options->pid)),
+                  &children))
+        options->tell(atom_text(
+            atom_printf("its present children are not recorded; attach to them by pid: %.60s",
+                        children.items)));
 }
 
 static struct error *prepare(struct recorder *recorder)
@@ -186,6 +220,8 @@ static struct error *prepare(struct recorder *recorder)
     else if (kill(options->pid, 0) != 0)
         return error_new("process %d belongs to another user; run sonde as that user or as root",
                          (int)options->pid);
+    else
+        tell_of_children(options);
     recorder->run = describe_run(options);
     return NULL;
 }
@@ -199,9 +235,14 @@ struct error *record(const struct record_options *options, struct recording *rec
     recorder->recording = recording_out;
     recorder->rank = mpi_rank();
     digest_init(&recorder->digest, recorder->rank, &recorder->syscalls);
+    if (options->command)
+        signals_start_relay();
     struct error *error = prepare(recorder) ?: record_runs(recorder);
-    if (recorder->digesting)
+    signals_stop_relay();
+    if (recorder->digesting) {
         recording_out->write_error = digest_finish(&recorder->digest);
+        tell_of_survivors(recorder);
+    }
     digest_deinit(&recorder->digest);
     free(recorder->program);
     if (error && error->status == EXIT_FAILED)

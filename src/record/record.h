@@ -31,7 +31,7 @@ struct record_options {
     const char *syscalls; // Names joined by commas, or NULL for all.
     bool syscall_stacks;
 
-    void (*tell)(const char *note); // Of a lesser method, before the program starts.
+    void (*tell)(const char *note); // Of a lesser method, or of what is left out.
 };
 
 struct recording {

@@ -18,7 +18,8 @@ static const struct {
     const char *lesser;
 } collectors[] = {
     {&ebpf_collector},
-    {&ptrace_syscall_collector, "tracing system calls with ptrace, which is much slower"},
+    {&ptrace_syscall_collector,
+     "tracing system calls with ptrace, which is slow and can interrupt them"},
     {&switch_collector},
     {&ptrace_wait_collector, "taking waits from blocking system calls, with ptrace"},
     {&perf_collector},
@@ -31,31 +32,42 @@ struct running_collector {
     void *state;
 };
 
+// Destroys `cause`.
+static void tell_of_lack(const struct session *session, const char *lack, struct error *cause)
+{
+    const char *note = atom_text(atom_printf("%s: %s", lack, cause->message));
+    session->options->tell(note);
+    inbox_put_loss(session->inbox, LOSS_REPAIRED, note, 1);
+    error_destroy(cause);
+}
+
+static struct error *start_collector(struct collection *collection,
+                                     const struct collector *collector)
+{
+    struct running_collector running = {collector};
+    TRY(collector->start(&collection->session, &running.state));
+    ARRAY_PUSH(&collection->running, running);
+    return NULL;
+}
+
 static struct error *start_job(struct collection *collection, enum job job, const char **method)
 {
     struct session *session = &collection->session;
     struct error *refusal = NULL;
     for (size_t i = 0; i < COUNT_OF(collectors); i++) {
-        struct running_collector running = {collectors[i].collector};
-        if (running.collector->job != job ||
-            (*method && strcmp(*method, running.collector->method) != 0))
+        const struct collector *collector = collectors[i].collector;
+        if (collector->job != job || (*method && strcmp(*method, collector->method) != 0))
             continue;
-        struct error *error = running.collector->start(session, &running.state);
+        struct error *error = start_collector(collection, collector);
         if (error) {
             error = refusal ? error_wrap(error, "%s; and", refusal->message) : error;
             error_destroy(refusal);
             refusal = error;
             continue;
         }
-        if (refusal) {
-            const char *note =
-                atom_text(atom_printf("%s: %s", collectors[i].lesser, refusal->message));
-            session->options->tell(note);
-            inbox_put_loss(session->inbox, LOSS_REPAIRED, note, 1);
-            error_destroy(refusal);
-        }
-        ARRAY_PUSH(&collection->running, running);
-        *method = running.collector->method;
+        *method = collector->method;
+        if (refusal)
+            tell_of_lack(session, collectors[i].lesser, refusal);
         return NULL;
     }
     return refusal;

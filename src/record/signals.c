@@ -2,23 +2,90 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     TICK_US = 10 * 1000,
+    GROUP_DELAY_NS = 30 * 1000 * 1000, // For a signal to reach every member of a group.
 };
 
 static const int guarded[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
 static struct sigaction before[COUNT_OF(guarded)];
 static volatile sig_atomic_t receiver, asked_to_stop;
 
-static void pass_on(int number, siginfo_t *info, UNUSED void *context)
+struct relayed {
+    int number;
+    pid_t receiver;
+};
+
+static int relay_socket = -1;
+static pid_t relay_pid;
+
+// Nothing in a signal says whether it was sent to the group. The relay is in that group, so if it
+// got the signal too, then so did the child.
+__attribute__((noreturn)) static void relay(int socket)
+{
+    prctl(PR_SET_NAME, "signal-relay"); // So that `pkill sonde` does not look like such a signal.
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (descriptor != socket)
+            close(descriptor);
+    for (struct relayed told; recv(socket, &told, sizeof told, 0) == sizeof told;) {
+        sigset_t one;
+        sigemptyset(&one);
+        sigaddset(&one, told.number);
+        nanosleep(&(struct timespec){0, GROUP_DELAY_NS}, NULL);
+        if (sigtimedwait(&one, NULL, &(struct timespec){0}) < 0) {
+            kill(told.receiver, told.number);
+            continue;
+        }
+        // `timeout` signals sonde and then the group, which the child alone would see as one.
+        for (struct relayed next;
+             recv(socket, &next, sizeof next, MSG_PEEK | MSG_DONTWAIT) == sizeof next &&
+             next.number == told.number;)
+            recv(socket, &next, sizeof next, 0);
+    }
+    _exit(0);
+}
+
+void signals_start_relay(void)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return;
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    relay_pid = fork();
+    if (relay_pid == 0) {
+        close(ends[0]);
+        relay(ends[1]);
+    }
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    close(ends[1]);
+    relay_socket = ends[0];
+}
+
+void signals_stop_relay(void)
+{
+    if (relay_pid > 0) {
+        kill(relay_pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(relay_pid, NULL, 0));
+    }
+    if (relay_socket >= 0)
+        close(relay_socket);
+}
+
+static void pass_on(int number)
 {
     int saved_errno = errno;
     if (number != SIGUSR1 && number != SIGUSR2)
         asked_to_stop = true;
-    // Not back to the child if it came from there, as when it signals its whole group.
-    if (receiver && info->si_code <= 0 && info->si_pid != receiver)
+    struct relayed message = {number, receiver};
+    if (receiver && send(relay_socket, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT) < 0)
         kill(receiver, number);
     errno = saved_errno;
 }
@@ -27,7 +94,7 @@ void signals_guard(pid_t child)
 {
     receiver = child;
     for (size_t i = 0; i < COUNT_OF(guarded); i++) {
-        struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO};
+        struct sigaction action = {.sa_handler = pass_on};
         if (guarded[i] == SIGCHLD) // If sonde was started with it ignored, no status would be kept.
             action = (struct sigaction){.sa_handler = SIG_DFL};
         sigaction(guarded[i], NULL, &before[i]);

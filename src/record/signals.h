@@ -6,8 +6,13 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-// Until `signals_restore`, those that would end sonde do not. One that was sent to sonde goes on to
-// `child`, unless that is 0; one from the terminal has reached the child already.
+// Starts or ends the process that passes signals on. It would hold open whatever descriptors sonde
+// has, so it starts first.
+void signals_start_relay(void);
+void signals_stop_relay(void);
+
+// Until `signals_restore`, those that would end sonde do not. One that was sent to sonde alone goes
+// on to `child`, unless that is 0; one that was sent to the whole group has reached it already.
 void signals_guard(pid_t child);
 void signals_restore(void);
 

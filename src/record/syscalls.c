@@ -61,6 +61,20 @@ static void follow_file(struct open_files *files, const struct file_rule *rule,
     open_files_use(files, rule, &use, call);
 }
 
+// So that `top` and `flame` show who makes the calls.
+static void add_stack_sample(struct digest *digest, const struct call *call)
+{
+    const struct site *site = &call->site;
+    frame_id leaf = frame_of(&(struct frame){.function = site->name, .flags = FRAME_KERNEL});
+    struct sample sample = {{atom_of_string("syscalls"), atom_of_string("ns"), 0,
+                             tasks_thread_name(&digest->tasks, (pid_t)site->tid), site->pid,
+                             site->tid, stack_push(site->stack, leaf)},
+                            call->start_ns,
+                            1,
+                            call->cost.duration_ns};
+    digest->writer.sink.samples(&digest->writer.sink, &sample, 1);
+}
+
 void digest_syscall(struct digest *digest, const struct event *event)
 {
     struct syscall_event made;
@@ -92,4 +106,6 @@ void digest_syscall(struct digest *digest, const struct event *event)
     if (event->parts[PART_STACK].size && (failed || !facts->plan.executes))
         call.site.stack = digest_stack(digest, event);
     digest->writer.sink.calls(&digest->writer.sink, &call, 1);
+    if (call.site.stack)
+        add_stack_sample(digest, &call);
 }

@@ -4,6 +4,7 @@
 #include "record/collector.h"
 
 #include <math.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define INTERVAL_NS (200 * MILLISECOND)
@@ -25,6 +26,7 @@ struct monitor {
     int64_t last_ns;
     MAP(struct cpu_ticks) cpus;
     struct text text;
+    struct rusage earlier_children;
 };
 
 static void put_counter(const struct monitor *monitor, atom name, int64_t at_ns, double value)
@@ -110,6 +112,7 @@ static struct error *start_monitor(struct session *session, void **state_out)
 {
     struct monitor *monitor = xcalloc(1, sizeof *monitor);
     monitor->session = session;
+    getrusage(RUSAGE_CHILDREN, &monitor->earlier_children);
     take_reading(monitor);
     *state_out = monitor;
     return NULL;
@@ -122,10 +125,29 @@ static void drain_monitor(void *state)
         take_reading(monitor);
 }
 
+// A launched program has been reaped by now, which leaves its totals.
+static void put_totals(const struct monitor *monitor)
+{
+    enum {
+        BLOCK_BYTES = 512,
+    };
+    const struct rusage *before = &monitor->earlier_children;
+    struct rusage now;
+    getrusage(RUSAGE_CHILDREN, &now);
+    put_counter(monitor, atom_of_string("program.read_bytes"), monitor->last_ns,
+                BLOCK_BYTES * (double)(now.ru_inblock - before->ru_inblock));
+    put_counter(monitor, atom_of_string("program.write_bytes"), monitor->last_ns,
+                BLOCK_BYTES * (double)(now.ru_oublock - before->ru_oublock));
+    put_counter(monitor, atom_of_string("program.max_rss_bytes"), monitor->last_ns,
+                1024 * (double)now.ru_maxrss);
+}
+
 static void stop_monitor(void *state)
 {
     struct monitor *monitor = state;
     take_reading(monitor);
+    if (monitor->session->launched)
+        put_totals(monitor);
     map_deinit(&monitor->cpus);
     text_deinit(&monitor->text);
     free(monitor);

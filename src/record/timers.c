@@ -6,17 +6,27 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define LIBRARY "libsonde-preload.so"
+#define NOTICEABLE_NS (30 * MILLISECOND)
 
 struct timers {
     struct session *session;
     int descriptor;
     struct shared_slots *shared;
     int64_t period_ns;
-    bool heard; // From any process.
+    int64_t sampled_ns, earlier_cpu_ns;
 };
+
+static int64_t children_cpu_ns(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
 
 // Beside the program in a build, and under lib/ once installed.
 static atom find_library(void)
@@ -62,13 +72,13 @@ static struct error *start_timers(struct session *session, void **state_out)
     session->tick_ns = min_i64(session->tick_ns, 20 * MILLISECOND);
 
     struct timers *timers = xmalloc(sizeof *timers);
-    *timers = (struct timers){session, descriptor, shared, shared->period_ns, false};
+    *timers = (struct timers){session, descriptor, shared, shared->period_ns, 0, children_cpu_ns()};
     *state_out = timers;
     return NULL;
 }
 
 // The program can write anything here, so no size is trusted.
-static void take_slot(const struct timers *timers, const struct slot *slot)
+static void take_slot(struct timers *timers, const struct slot *slot)
 {
     struct inbox *inbox = timers->session->inbox;
     bool followed = session_follows_tasks(timers->session);
@@ -77,6 +87,7 @@ static void take_slot(const struct timers *timers, const struct slot *slot)
     if (slot->message == MESSAGE_SAMPLE) {
         struct sample_event sample = {atom_of_string("cpu-clock"), atom_of_string("ns"),
                                       max_i64(slot->periods, 1) * timers->period_ns, !followed};
+        timers->sampled_ns = add_capped(timers->sampled_ns, sample.value);
         struct thread_registers registers = registers_of_context(&slot->machine);
         inbox_put(inbox,
                   &(struct event){EVENT_SAMPLE,
@@ -84,6 +95,8 @@ static void take_slot(const struct timers *timers, const struct slot *slot)
                                   slot->tid,
                                   slot->at_ns,
                                   {BYTES_OF(sample), name, {0}, BYTES_OF(registers), bytes}});
+    } else if (!followed && slot->message == MESSAGE_MAPPED) {
+        put_mappings(inbox, slot->pid, bytes, slot->at_ns);
     } else if (!followed) {
         // A child of posix_spawn runs no fork handler, and is first heard of after its exec.
         if (slot->pid != timers->session->pid)
@@ -101,7 +114,6 @@ static void drain_timers(void *state)
             continue;
         take_slot(timers, &timers->shared->slots[i]);
         timers->shared->states[i] = SLOT_FREE;
-        timers->heard = true;
     }
 }
 
@@ -109,13 +121,14 @@ static void stop_timers(void *state)
 {
     struct timers *timers = state;
     struct inbox *inbox = timers->session->inbox;
-    inbox_put_loss(inbox, LOSS_WARNING, "CPU samples were lost; lower the rate of --cpu",
+    inbox_put_loss(inbox, LOSS_DAMAGE, "CPU samples were lost; lower the rate of --cpu",
                    timers->shared->lost);
     timers->shared->recording = false;
+    int64_t used_ns = children_cpu_ns() - timers->earlier_cpu_ns;
     inbox_put_loss(inbox, LOSS_WARNING,
-                   "the program did not load the sampling library; a static or setuid program "
-                   "needs perf events",
-                   !timers->heard);
+                   "timers missed over a fifth of the CPU time; static programs, cleared "
+                   "environments and very short threads need perf events",
+                   used_ns - timers->sampled_ns > max_i64(used_ns / 5, NOTICEABLE_NS));
     munmap(timers->shared, sizeof *timers->shared);
     close(timers->descriptor);
     free(timers);

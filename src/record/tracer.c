@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "record/memory.h"
 #include "record/registers.h"
 
 #include <errno.h>
@@ -16,7 +17,6 @@
 #include <linux/audit.h>
 
 enum {
-    STACK_BYTES = 64 << 10,
     SYSCALL_STOP = SIGTRAP | 0x80,
 };
 
@@ -28,6 +28,7 @@ struct traced_task {
     pid_t key;
     pid_t pid;                 // 0 once it is gone.
     struct syscall_event call; // Its start is 0 between calls.
+    int64_t cpu_ns;            // At the start of a call that may block.
     struct text text;
 };
 
@@ -36,7 +37,8 @@ struct tracer {
     bool reports_calls, reports_waits;
     MAP(struct traced_task) tasks;
     size_t alive;
-    char memory[STACK_BYTES];
+    struct text scratch;
+    char memory[MAX_PEEK_BYTES];
 };
 
 static long request(enum __ptrace_request what, pid_t tid, long address, long data)
@@ -44,17 +46,17 @@ static long request(enum __ptrace_request what, pid_t tid, long address, long da
     return syscall(SYS_ptrace, what, tid, address, data);
 }
 
-// As much as is mapped from `address` on. Valid until the next read.
+// Valid until the next read.
 static struct slice read_memory(struct tracer *tracer, pid_t tid, uint64_t address, size_t size)
 {
-    struct iovec here = {tracer->memory, size}, pages[STACK_BYTES / SYSCALL_PAGE_BYTES + 1];
-    size_t count = 0;
-    for (uint64_t end = address + size; address < end; address += pages[count++].iov_len)
-        pages[count] = (struct iovec){
-            (void *)address, // NOLINT(performance-no-int-to-ptr)
-            min_size(end - address, SYSCALL_PAGE_BYTES - address % SYSCALL_PAGE_BYTES)};
-    ssize_t got = process_vm_readv(tid, &here, 1, pages, count, 0);
-    return (struct slice){tracer->memory, got < 0 ? 0 : (size_t)got};
+    return peek_memory(tid, address, size, tracer->memory);
+}
+
+// The time that a stopped task has spent on a CPU, or 0 if the kernel does not say.
+static int64_t cpu_time_ns(struct tracer *tracer, pid_t tid)
+{
+    return proc_read(tid, "schedstat", &tracer->scratch) ? strtoll(tracer->scratch.items, NULL, 10)
+                                                         : 0;
 }
 
 static struct traced_task *add_task(struct tracer *tracer, pid_t tid, pid_t pid)
@@ -105,6 +107,8 @@ static void enter_call(struct tracer *tracer, struct traced_task *task,
             read_memory(tracer, task->key, call->arguments[plan.path - 1], SYSCALL_PATH_BYTES);
         text_add(&task->text, (struct slice){path.data, strnlen(path.data, path.size)});
     }
+    if (tracer->reports_waits && syscall_facts(tracer->session->syscalls, call->number)->may_block)
+        task->cpu_ns = cpu_time_ns(tracer, task->key);
     call->start_ns = monotonic_ns();
 }
 
@@ -118,7 +122,7 @@ static void add_stack(struct tracer *tracer, struct event *event,
     *registers = registers_of_task(&task);
     event->parts[PART_REGISTERS] = BYTES_OF(*registers);
     event->parts[PART_STACK] =
-        read_memory(tracer, event->tid, registers->values[STACK_POINTER], STACK_BYTES);
+        read_memory(tracer, event->tid, registers->values[STACK_POINTER], MAX_PEEK_BYTES);
 }
 
 // Without perf events, nothing else tells of new code or a new name.
@@ -131,6 +135,22 @@ static void follow_changes(struct tracer *tracer, const struct traced_task *task
         put_current_mappings(inbox, task->pid, call->end_ns);
     if (call->number == SYS_prctl)
         put_current_name(inbox, task->pid, task->key, false, call->end_ns);
+}
+
+// For the call that a stopped task is in, however that ends.
+static void report_wait(struct tracer *tracer, const struct traced_task *task, int64_t now_ns)
+{
+    int64_t waited_ns = now_ns - task->call.start_ns;
+    if (!tracer->reports_waits || !task->call.start_ns || waited_ns < SHORTEST_WAIT_NS ||
+        !syscall_facts(tracer->session->syscalls, task->call.number)->may_block)
+        return;
+    waited_ns -= max_i64(cpu_time_ns(tracer, task->key) - task->cpu_ns, 0);
+    if (waited_ns < SHORTEST_WAIT_NS)
+        return;
+    struct event event = {EVENT_BLOCKED, task->pid, task->key, now_ns, {BYTES_OF(waited_ns)}};
+    struct thread_registers registers;
+    add_stack(tracer, &event, &registers);
+    inbox_put(tracer->session->inbox, &event);
 }
 
 static void leave_call(struct tracer *tracer, struct traced_task *task, int64_t result,
@@ -156,12 +176,7 @@ static void leave_call(struct tracer *tracer, struct traced_task *task, int64_t 
             add_stack(tracer, &event, &registers);
         inbox_put(session->inbox, &event);
     }
-    int64_t duration_ns = now_ns - call->start_ns;
-    if (tracer->reports_waits && facts->may_block && duration_ns >= SHORTEST_WAIT_NS) {
-        struct event event = {EVENT_BLOCKED, task->pid, task->key, now_ns, {BYTES_OF(duration_ns)}};
-        add_stack(tracer, &event, &registers);
-        inbox_put(session->inbox, &event);
-    }
+    report_wait(tracer, task, now_ns);
     if (!session->task_rings)
         follow_changes(tracer, task);
     call->start_ns = 0;
@@ -231,6 +246,8 @@ void tracer_handle(struct tracer *tracer, pid_t tid, int status)
         handle_call(tracer, task);
     else if (task && event == PTRACE_EVENT_EXEC)
         handle_exec(tracer, task, (pid_t)other);
+    else if (task && event == PTRACE_EVENT_EXIT)
+        report_wait(tracer, task, monotonic_ns());
     else if (other && !MAP_FIND(&tracer->tasks, &(pid_t){(pid_t)other}))
         task_of(tracer, (pid_t)other);
     request(PTRACE_SYSCALL, tid, 0, pending_signal(status));
@@ -250,6 +267,9 @@ void tracer_destroy(struct tracer *tracer)
             nanosleep(&(struct timespec){0, 100 * MICROSECOND}, NULL);
             continue;
         }
+        const struct traced_task *task = MAP_FIND(&tracer->tasks, &tid);
+        if (WIFSTOPPED(status) && task)
+            report_wait(tracer, task, monotonic_ns());
         if (WIFSTOPPED(status))
             request(PTRACE_DETACH, tid, 0, pending_signal(status));
         forget_task(tracer, tid);
@@ -257,6 +277,7 @@ void tracer_destroy(struct tracer *tracer)
     ARRAY_EACH(task, &tracer->tasks)
         text_deinit(&task->text);
     map_deinit(&tracer->tasks);
+    text_deinit(&tracer->scratch);
     free(tracer);
 }
 
@@ -265,7 +286,7 @@ static struct error *seize_threads(struct tracer *tracer)
 {
     const struct session *session = tracer->session;
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
     int cause = ESRCH;
     for (size_t before = SIZE_MAX; before != tracer->alive;) {
         before = tracer->alive;

@@ -12,6 +12,7 @@
 
 enum {
     READ_BYTES = 64 << 10,
+    LARGEST_COPY_BYTES = 32 << 20,
 };
 
 struct build_id build_id_of(struct slice bytes)
@@ -87,7 +88,12 @@ bool elf_file_open(struct elf_file *file, const char *path)
     int descriptor = open_regular(path, &file->status);
     if (descriptor < 0)
         return false;
-    file->elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    // `cp` over a mapped file would change it under us. Packages replace theirs by renaming.
+    bool copied =
+        file->status.st_size <= LARGEST_COPY_BYTES && !slice_starts_with(slice_of(path), "/usr/");
+    file->elf = elf_begin(descriptor, copied ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+    if (file->elf && copied)
+        elf_cntl(file->elf, ELF_C_FDREAD);
     if (!file->elf) {
         close(descriptor);
         return false;

@@ -105,6 +105,12 @@ def test_an_output_file_appears_whole_or_not_at_all():
     assert done.returncode == 1 and b"No space left" in done.stderr
 
 
+def test_an_input_is_not_overwritten():
+    trace = pfw.write("t.pfw", [call("read", 0, 1)])
+    assert "would replace an input" in run("calls", trace, "-o", "./t.pfw", status=2).stderr
+    run("calls", trace)
+
+
 def test_progress_shows_on_a_terminal_and_ctrl_c_leaves_nothing():
     leader, follower = pty.openpty()
     process = subprocess.Popen(

@@ -62,6 +62,14 @@ def test_signals_reach_the_program(method, to_group):
     run("summary", "sonde.data", "--strict")
 
 
+@pytest.mark.parametrize("to_group", [False, True])
+def test_a_signal_arrives_once(build, to_group):
+    with start(build("habits"), "count", stdout=subprocess.PIPE, start_new_session=True) as sonde:
+        sonde.stdout.readline()
+        (os.killpg if to_group else os.kill)(sonde.pid, signal.SIGTERM)
+    assert sonde.returncode == 1
+
+
 def state_of(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0]
@@ -111,9 +119,10 @@ def test_after_sonde_is_killed_the_capture_opens_and_the_program_runs_on(method)
 
 def test_a_background_child_is_let_go(method):
     script = "(until [ -e stop ]; do sleep 0.05; done; touch done) >/dev/null 2>&1 </dev/null &"
-    record(method, "sh", "-c", script)
+    done = record(method, "sh", "-c", script + " sleep 0.1")
     Path("stop").touch()
     wait_until(Path("done").exists)
+    assert "outlives the command" in done.stderr
 
 
 def test_a_full_disk_stops_the_recording_and_not_the_program(build):
@@ -186,6 +195,12 @@ def test_the_commit_is_found_in_every_kind_of_checkout():
     assert recorded("tree") == (commit, "other")
     git("checkout", "-q", "--detach")
     assert recorded(".") == (commit, None)
+
+
+def test_ranks_that_share_a_name_get_a_capture_each():
+    for rank in "012":
+        record("true", env={"PMI_RANK": rank})
+    assert sorted(os.listdir()) == ["sonde.data", "sonde.data.1", "sonde.data.2"]
 
 
 def test_names_outlive_the_program(build):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from harness import keyed, run, sql, tables
-from recording import record, records, under, weights
+from recording import record, records, under, wait_until, weights
 
 CPU_METHODS = ["perf", "timer"]
 SYSCALL_METHODS = ["ebpf", "ptrace"]
@@ -140,6 +140,9 @@ def test_calls_have_their_files_bytes_errors_and_stacks(build, method, tmp_path)
     query = """SELECT sum(count) AS n FROM operations WHERE name = 'pwrite64' AND stack_id IN
                (SELECT stack_id FROM frames WHERE function = 'write_file')"""
     assert sql(query, "sonde.data") == [{"n": 50}]
+    assert (
+        keyed(tables("top", "sonde.data")["top"], "function")["write_file"]["total_samples"] == 54
+    )
     assert keyed(tables("io", "sonde.data")["kinds"], "kind")["write"]["bytes"] == 5000
 
 
@@ -185,13 +188,20 @@ def test_system_metrics_join_the_time_view():
     [rss] = sql(
         "SELECT max(value) AS n FROM counters WHERE name = 'program.rss_bytes'", "sonde.data"
     )
-    assert 200e6 < rss["n"] < 260e6
+    assert 200e6 < rss["n"] == row["program_rss_bytes"] < 260e6
 
 
 def test_an_ordinary_user_gets_everything_by_some_method(build, as_nobody):
     script = f"{build('split')} 1000; {build('sleeper')}"
     done = record("--cpu", "--wait", "--syscalls", "sh", "-c", script, **as_nobody)
-    assert "with ptrace, which is much slower: " in done.stderr
+    assert "with ptrace, which is slow and can interrupt them: " in done.stderr
+    if (
+        subprocess.run(
+            ["perf", "record", "-o", "perf.data", "true"], **as_nobody | {"executable": None}
+        ).returncode
+        == 0
+    ):
+        assert "CPU samples (perf" in done.stderr
     assert counted_by_sonde()["clock_nanosleep"] == (50, 0)
     assert under(weights("metric = 'wait'"), "nap") >= 0.9 * 500e6
     stacks = weights()
@@ -223,8 +233,8 @@ def test_without_perf_events_timers_take_over_and_say_so(build):
 
 
 def test_a_static_program_cannot_have_timers(build):
-    done = record("--cpu-method", "timer", build("split", "-static"), 50)
-    assert "did not load the sampling library" in done.stderr
+    done = record("--cpu-method", "timer", build("split", "-static"), 200)
+    assert "timers missed over a fifth" in done.stderr and "too little" not in done.stderr
 
 
 def test_repeats_are_pooled(build):
@@ -232,3 +242,95 @@ def test_repeats_are_pooled(build):
     assert counted_by_sonde() == {"pwrite64": (150, 0)}
     roots = Counter(row["command"] for row in sql("SELECT command FROM processes", "sonde.data"))
     assert roots[str(build("calls"))] == 3
+
+
+def test_ptrace_counts_the_wait_that_a_kill_ends_and_no_time_on_the_cpu():
+    record(
+        "--wait-method",
+        "ptrace",
+        "timeout",
+        "--foreground",
+        "-sKILL",
+        "0.5",
+        "sleep",
+        "60",
+        status=137,
+    )
+    query = "SELECT sum(value) AS ns FROM samples WHERE thread = '{}'"
+    assert sql(query.format("sleep"), "sonde.data")[0]["ns"] > 200e6
+    record(
+        "--syscalls=read",
+        "--syscall-method=ptrace",
+        "--wait-method=ptrace",
+        "dd",
+        "if=/dev/zero",
+        "of=/dev/null",
+        "bs=64M",
+        "count=30",
+    )
+    [reading] = sql("SELECT sum(time_ns) AS ns FROM operations", "sonde.data")
+    [program] = sql("SELECT total(value) AS ns FROM samples", "sonde.data")
+    assert program["ns"] < reading["ns"] - 10e6  # No processor clears 2 GB in 10 ms.
+
+
+@pytest.mark.parametrize("method", ["switches", "ptrace"])
+def test_attaching_shows_where_a_hung_process_waits(method):
+    with subprocess.Popen(["sleep", "60"]) as hung:
+        try:
+            wait_until(lambda: "(sleep) S" in Path(f"/proc/{hung.pid}/stat").read_text())
+            record("--wait-method", method, "-p", hung.pid, "--duration", "500ms")
+        finally:
+            hung.kill()
+    stacks = weights("metric = 'wait'")
+    assert sum(value for stack, value in stacks if "nanosleep" in ";".join(stack)) > 250e6
+
+
+@pytest.mark.parametrize("habit", ["handler", "sigwait", "altstack", "c11"])
+def test_timers_leave_the_programs_signals_alone_and_still_sample(build, habit):
+    record("--cpu-method", "timer", build("habits"), habit)
+    assert under(weights(), "burn") == pytest.approx(200e6, rel=0.25)
+
+
+def test_timers_work_beside_a_sanitizer(build):
+    record("--cpu-method", "timer", build("split", "-fsanitize=address"), 200)
+    assert under(weights(), "main", "seventy") > 0
+
+
+def test_timers_name_the_late_libraries_of_a_short_process(build):
+    record("--cpu-method", "timer", "--repeat", 10, build("habits"), "dlopen")
+    columns = "count(*) AS n, count(module) AS known, sum(module LIKE '%/libm%') AS libm"
+    [frames] = sql(f"SELECT {columns} FROM frames", "sonde.data")
+    assert frames["n"] == frames["known"] and frames["libm"] > 0
+
+
+@pytest.mark.parametrize("method", CPU_METHODS)
+def test_a_program_that_is_overwritten_never_gets_the_new_ones_names(build, method):
+    script = f"cp {build('split')} copy; ./copy 30; cp {build('habits')} copy; sleep 0.3"
+    record("--cpu-method", method, "sh", "-c", script)
+    query = "SELECT DISTINCT function FROM frames WHERE module LIKE '%/copy' AND function NOT NULL"
+    names = {row["function"].split(".")[0] for row in sql(query, "sonde.data")}
+    own = {"_start", "main", "work", "seventy", "twenty", "ten", "burn_until", "compare", "cpu_us"}
+    assert {name for name in names if "@" not in name} <= own
+    assert names or "copy: " in run("top", "sonde.data").stderr
+
+
+def test_a_short_program_still_has_its_totals():
+    record("dd", "if=/dev/zero", "of=/dev/null", "bs=50M", "count=1")
+    query = "SELECT value FROM counters WHERE name = 'program.max_rss_bytes'"
+    assert sql(query, "sonde.data")[0]["value"] > 50 << 20
+
+
+def test_two_captures_compare_in_every_domain(build):
+    record("-o", "base", "--cpu", "--wait", "--syscalls", build("split"), 50)
+    script = f"{build('split')} 600; {build('sleeper')}"
+    record("-o", "new", "--cpu", "--wait", "--syscalls", "--syscall-stacks", "sh", "-c", script)
+    changes = {
+        (row["domain"], row["name"].split(".")[0], row["verdict"])
+        for row in tables("diff", "base", "new")["changes"]
+    }
+    assert {("cpu", "compare", "increased"), ("syscall", "clock_nanosleep", "new")} <= changes
+    record("-o", "base", "--wait", "sleep", "0.01")
+    rows = tables("diff", "base", "new")["changes"]
+    assert any(
+        row["domain"] == "wait" and row["name"] == "nap" and row["new"] > 450e6 for row in rows
+    )

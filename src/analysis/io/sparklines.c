@@ -66,7 +66,7 @@ static void draw_system(struct chart *chart, const system_map *rows, enum system
         double *step = step_of(chart, row->key.bucket);
         *step = fmax(*step, row->values[column]);
     }
-    draw(chart, name, UNIT_PERCENT);
+    draw(chart, name, column == PROGRAM_RSS ? UNIT_BYTES : UNIT_PERCENT);
 }
 
 void analyse_timeline(const struct model *model, struct results *results)
@@ -95,4 +95,5 @@ void analyse_timeline(const struct model *model, struct results *results)
     SCOPED(map_deinit) system_map system = system_by_bucket(model, false);
     draw_system(&chart, &system, SYS_IOWAIT, "iowait");
     draw_system(&chart, &system, SYS_DIRTY, "Dirty");
+    draw_system(&chart, &system, PROGRAM_RSS, "RSS");
 }

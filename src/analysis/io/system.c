@@ -9,14 +9,24 @@ const char *const system_column_names[SYSTEM_COLUMNS] = {
     "sys_cpu_iowait_pct", "sys_cpu_user_pct",        "sys_cpu_system_pct",
     "sys_cpu_idle_pct",   "sys_core_iowait_pct_max", "sys_core_iowait_pct_p95",
     "sys_mem_dirty",      "sys_mem_cached",          "sys_mem_available",
+    "program_rss_bytes",  "program_read_bytes",      "program_write_bytes",
 };
 
 // SYSTEM_COLUMNS if the counter feeds none. A core's iowait feeds the maximum and the percentile.
 static enum system_column column_of(atom counter)
 {
-    static const char *const counters[SYSTEM_COLUMNS] = {
-        "cpu.iowait_pct", "cpu.user_pct",  "cpu.system_pct",     "cpu.idle_pct", NULL, NULL,
-        "memory.Dirty",   "memory.Cached", "memory.MemAvailable"};
+    static const char *const counters[SYSTEM_COLUMNS] = {"cpu.iowait_pct",
+                                                         "cpu.user_pct",
+                                                         "cpu.system_pct",
+                                                         "cpu.idle_pct",
+                                                         NULL,
+                                                         NULL,
+                                                         "memory.Dirty",
+                                                         "memory.Cached",
+                                                         "memory.MemAvailable",
+                                                         "program.rss_bytes",
+                                                         "program.read_bytes",
+                                                         "program.write_bytes"};
     struct slice name = atom_slice(counter);
     if (slice_starts_with(name, "cpu-") && slice_contains(name, ".iowait_pct"))
         return SYS_CORE_IOWAIT_MAX;
@@ -49,8 +59,10 @@ system_map system_by_bucket(const struct model *model, bool by_host)
                                      model->grid.granularity_ns,
                                  by_host ? counter->source.host : 0, 0};
         struct pool *pool = MAP_GET(&pools, &key);
-        pool->sums[column] += counter->value;
-        pool->counts[column]++;
+        bool is_peak = column >= PROGRAM_RSS;
+        pool->sums[column] = is_peak ? fmax(pool->sums[column], counter->value)
+                                     : pool->sums[column] + counter->value;
+        pool->counts[column] = is_peak ? 1 : pool->counts[column] + 1;
         if (column == SYS_CORE_IOWAIT_MAX)
             ARRAY_PUSH(&pool->cores, counter->value);
     }
@@ -115,8 +127,7 @@ void analyse_system(const struct model *model, struct results *results)
     SCOPED(map_deinit) system_map rows = system_by_bucket(model, true);
     struct table *table = results_add(results, "system", "System counters");
     table->people_limit = 4 * COUNT_OF(columns);
-    table->note = "An r near 1 means that the counter is high in the buckets where I/O time is. "
-                  "DFTracer's CPU shares count from boot, so they barely move.";
+    table->note = "An r near 1 means that the counter is high in the buckets where I/O time is.";
     put_series(table, &(struct system_row){0}, 0, SYS_IOWAIT, NULL);
     table_clear(table);
     if (!rows.count)

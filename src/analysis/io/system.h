@@ -1,4 +1,5 @@
-// system.h: the system counters, reduced to DFAnalyzer's nine columns for each bucket.
+// system.h: the system counters, reduced for each bucket to DFAnalyzer's nine columns and three
+// more.
 #pragma once
 
 #include "model/model.h"
@@ -13,6 +14,9 @@ enum system_column {
     SYS_DIRTY,
     SYS_CACHED,
     SYS_AVAILABLE,
+    PROGRAM_RSS, // Only captures have these three, and their maximum counts.
+    PROGRAM_READ,
+    PROGRAM_WRITTEN,
     SYSTEM_COLUMNS,
 };
 

@@ -151,7 +151,7 @@ static void add_unknown(struct text *out, const struct frame *frame, const struc
 {
     text_add_char(out, '[');
     text_add(out, frame->module ? base_name(frame->module) : slice_of("unknown"));
-    if (naming->addresses)
+    if (naming->addresses || ((frame->flags & FRAME_GROUPED) && !naming->folded))
         text_printf(out, " <%" PRIx64 ">", frame->address);
     text_add_char(out, ']');
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 static char block[4096];
+static _Atomic int thread_started;
 
 __attribute__((noinline)) static void *write_file(void *name)
 {
@@ -27,6 +28,8 @@ static void join(pthread_t thread)
 
 static void *exec_from_thread(void *program)
 {
+    while (!thread_started) // Or the exec might cut pthread_create short of its last call.
+        continue;
     execl(program, program, "child", NULL);
     _exit(1);
 }
@@ -38,6 +41,8 @@ static void on_signal(int number)
 
 static int read_in_child(int descriptor)
 {
+    if (descriptor < 0)
+        return 1;
     pid_t child = fork();
     if (child == 0)
         _exit(read(dup(descriptor), block, sizeof block) == 2500 ? 3 : 1);
@@ -63,6 +68,7 @@ int main(int count, char **words)
     waitpid(child, NULL, 0);
     if (fork() == 0) {
         pthread_create(&threads[0], NULL, exec_from_thread, words[0]);
+        thread_started = 1;
         for (;;)
             continue;
     }
