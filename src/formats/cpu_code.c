@@ -139,28 +139,31 @@ void cpu_code_finish(struct cpu_code *code, const struct source *source)
     int64_t undecoded = 0;
     atom first_undecoded = 0;
     struct stretch_key listed = {0}; // The part of the current function that has been decoded.
+    int64_t listed_pid = UNKNOWN;
     ARRAY_EACH(sampled, &code->sampled) {
         struct code_place place = sampled->key.place;
         struct module *module = sampled->key.module;
-        struct code_line bare = {.address = NO_OFFSET, .target = NO_OFFSET};
-        if (module)
-            bare = locate(&lister, module, place.offset);
-        bare.key = place;
-        bare.symbol = bare.symbol ?: sampled->function;
-        struct machine_code bytes =
-            module ? module_code(module, place.offset) : (struct machine_code){0};
-        bare.address = bytes.bytes.size ? bytes.address : NO_OFFSET;
+        atom symbol = (module ? module_locate(module, place.offset, &lister.chain).symbol : 0)
+                          ?: sampled->function;
+        struct code_line bare = {place, symbol, .address = NO_OFFSET, .target = NO_OFFSET};
+        struct machine_code bytes = {0};
+        if (module && (!source->listed_symbol || name_matches(symbol, source->listed_symbol))) {
+            module_want_sources(module);
+            bytes = module_code(module, place.offset);
+            bare.source = locate(&lister, module, place.offset).source;
+            bare.address = bytes.bytes.size ? bytes.address : NO_OFFSET;
+        }
         lister.sink->code(lister.sink, &bare); // It stays only if no decoded one follows.
-        if (!bytes.bytes.size ||
-            (source->listed_symbol && !name_matches(bare.symbol, source->listed_symbol)))
+        if (!bytes.bytes.size)
             continue;
 
         struct location function = module_locate(module, place.offset, &lister.chain);
         struct stretch_key whole = {{module, function.start}, function.end};
         if ((source->needs & NEED_LISTINGS) && function.bounded) {
             if (memcmp(&listed.start, &whole.start, sizeof whole.start) != 0 ||
-                sampled[-1].key.place.pid != place.pid)
+                listed_pid != place.pid)
                 listed = (struct stretch_key){whole.start, push_stretch(&lister, place, whole)};
+            listed_pid = place.pid;
             // A sample shows where an instruction starts, so decoding can go on from there.
             whole.start.offset = place.offset;
             if (place.offset >= listed.end)

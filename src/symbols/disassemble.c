@@ -36,25 +36,52 @@ static struct decoded decoded_of(uint16_t machine, const cs_insn *instruction)
     return decoded;
 }
 
+// The length of a VEX or EVEX instruction, or 0 for any other. New vector instructions are what
+// Capstone lacks most, and their encoding is regular enough to step over them.
+static size_t vector_length(const uint8_t *code, size_t size)
+{
+    size_t prefix = code[0] == 0x62 ? 4 : code[0] == 0xc4 ? 3 : code[0] == 0xc5 ? 2 : 0;
+    if (!prefix || size < prefix + 2)
+        return 0;
+    unsigned map = prefix == 2 ? 1 : code[1] & (prefix == 3 ? 0x1f : 0x07);
+    unsigned opcode = code[prefix], mode = code[prefix + 1] >> 6, base = code[prefix + 1] & 7;
+    if (!map || map == 4 || map > 6 || (map == 1 && opcode == 0x77)) // These follow other rules.
+        return 0;
+    size_t length = prefix + 2;
+    if (mode != 3 && base == 4) // An index byte follows, which has the base.
+        base = length++ < size ? code[prefix + 2] & 7 : 0;
+    length += mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
+    static const uint8_t with_immediate[] = {0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6};
+    length += map == 3 || (map == 1 && memchr(with_immediate, (int)opcode, sizeof with_immediate));
+    return length <= size ? length : 0;
+}
+
+static struct decoded bytes_of(const uint8_t *code, size_t size, uint64_t address)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    for (size_t i = 0; i < size; i++)
+        text_printf(&text, "%s0x%02x", i ? ", " : ".byte ", code[i]);
+    return (struct decoded){address, .size = (uint32_t)size, .text = atom_of(text_slice(&text))};
+}
+
 static void decode_all(csh handle, uint16_t machine, struct slice code, uint64_t address,
                        size_t limit, decoded_list *instructions)
 {
     cs_insn *instruction = cs_malloc(handle);
     if (!instruction)
         out_of_memory();
-    const uint8_t *at = (const uint8_t *)code.data;
-    for (size_t left = code.size; limit && left; limit--) {
-        if (cs_disasm_iter(handle, &at, &left, &address, instruction)) {
+    for (; limit && code.size; limit--) {
+        const uint8_t *start = (const uint8_t *)code.data, *at = start;
+        size_t size = machine == EM_AARCH64 ? 4 : vector_length(start, code.size);
+        if (cs_disasm_iter(handle, &at, &(size_t){code.size}, &(uint64_t){address}, instruction) &&
+            (!size || size == instruction->size))
             ARRAY_PUSH(instructions, decoded_of(machine, instruction));
-            continue;
-        }
-        if (machine != EM_AARCH64 || left < 4)
+        else if (size && size <= code.size)
+            ARRAY_PUSH(instructions, bytes_of(start, size, address));
+        else
             break;
-        atom word = atom_printf(".inst 0x%02x%02x%02x%02x", at[3], at[2], at[1], at[0]);
-        ARRAY_PUSH(instructions, (struct decoded){address, .size = 4, .text = word});
-        at += 4;
-        address += 4;
-        left -= 4;
+        address += ARRAY_LAST(instructions)->size;
+        code = slice_from(code, ARRAY_LAST(instructions)->size);
     }
     cs_free(instruction, 1);
 }

@@ -13,7 +13,8 @@ struct decoded {
 
 typedef ARRAY(struct decoded) decoded_list;
 
-// Appends at most `limit` instructions from `code`, which lies at `address`. Where x86 code cannot
-// be decoded its length is unknown too, so decoding ends there. `machine` is EM_X86_64, ...
+// Appends at most `limit` instructions from `code`, which lies at `address`. One that Capstone does
+// not know is given as bytes or, if its length is unknown too, ends the decoding. `machine` is
+// EM_X86_64, ...
 void disassemble(uint16_t machine, struct slice code, uint64_t address, size_t limit,
                  decoded_list *instructions);

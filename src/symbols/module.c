@@ -22,7 +22,7 @@ struct binary {
 };
 
 static struct binary *binary_create(struct elf_file file, const char *path,
-                                    struct symbol_table *symbols)
+                                    struct symbol_table *symbols, bool with_dwarf)
 {
     struct binary *binary = xcalloc(1, sizeof *binary);
     binary->file = file;
@@ -34,7 +34,8 @@ static struct binary *binary_create(struct elf_file file, const char *path,
     if (!elf_file_section(&file, ".debug_info", &(GElf_Shdr){0}))
         elf_file_open_debug(&binary->debug, &file, path);
     binary->stripped = !table_load_elf(symbols, &file, &binary->debug);
-    binary->dwarf = dwarf_begin_elf(binary->debug.elf ?: file.elf, DWARF_C_READ, NULL);
+    if (with_dwarf)
+        binary->dwarf = dwarf_begin_elf(binary->debug.elf ?: file.elf, DWARF_C_READ, NULL);
     sources_init(&binary->sources, binary->dwarf);
     cfi_init(&binary->cfi, &binary->file, binary->dwarf);
     elf_file_detach(&binary->file);
@@ -124,7 +125,8 @@ static void load_binary(struct module *module)
     struct elf_file file = {0};
     module->problem = open_recorded_binary(&module->set->provenance, &module->key, &file);
     if (file.elf)
-        module->binary = binary_create(file, atom_text(module->key.path), &module->symbols);
+        module->binary = binary_create(file, atom_text(module->key.path), &module->symbols,
+                                       !module->set->names_only || module->wants_sources);
 }
 
 static void load_kernel(struct module *module)
@@ -154,6 +156,17 @@ static void use(struct module *module)
     if (!module->loaded)
         load(module);
     module->used = true;
+}
+
+void module_want_sources(struct module *module)
+{
+    if (module->wants_sources || !module->set->names_only || !module->binary)
+        return;
+    // libdw finds split and shared DWARF through the file's descriptor, which has been given up.
+    table_deinit(&module->symbols);
+    binary_destroy(module->binary);
+    *module = (struct module){.key = module->key, .set = module->set, .wants_sources = true};
+    use(module);
 }
 
 struct preparation {

@@ -48,6 +48,7 @@ struct module {
     struct modules *set;
     enum module_problem problem; // So far.
     bool loaded, used;           // `modules_prepare` may load one that is never used.
+    bool wants_sources;
     uint64_t kernel_shift;       // From a recorded address to one in the table.
     struct binary *binary;       // Of a file or the vdso, if it was found.
     struct symbol_table symbols; // Of the binary or the JIT map.
@@ -85,6 +86,7 @@ struct modules {
     MAP(struct known_module) all;
     MAP(struct declared_id) declared;
     struct kernel_symbols kernel;
+    bool names_only; // DWARF, which can be slow to open, waits for `module_want_sources`.
 };
 
 void modules_deinit(struct modules *modules);
@@ -101,6 +103,10 @@ void modules_prepare(struct modules *modules);
 
 // For a program that still runs: JIT maps that have changed are read again when next needed.
 void modules_refresh_jit_maps(struct modules *modules);
+
+// In a set of `names_only`, loads a module that has been used again, with its DWARF. That ends the
+// life of its code and rules.
+void module_want_sources(struct module *module);
 
 struct location {
     atom symbol;    // From the symbol table, or 0.

@@ -1,5 +1,6 @@
 """CPU instructions, against perf annotate, objdump and addr2line."""
 
+import platform
 import re
 from collections import Counter
 from pathlib import Path
@@ -59,7 +60,7 @@ def made_up(binary, machine="x86_64", tool="objdump"):
     for pid in 1, 2:
         profile.map(binary, pid=pid)
         profile.sample(made.IN_USER, made.BASE + list(objdump(binary, tool))[2], pid=pid)
-    profile.sample(made.IN_USER, 0x1000)
+    profile.sample(made.IN_USER, 0x1000, pid=2)
     return profile.write()
 
 
@@ -81,6 +82,19 @@ def test_sources_and_processes():
     assert "no instruction samples" in run("asm", data, "--metric", "x", status=1).stderr
 
 
+def test_of_several_events_one_counts():
+    binary = build(SOURCE, "hot")
+    data = record("perf.data", "-e", "cpu-clock/freq=2000/", "-e", "task-clock/freq=300/", binary)
+    theirs = Counter(output("perf", "script", "-i", data, "-F", "event").decode().split())
+    (_, most), (_, fewer) = theirs.most_common()
+    result = document("asm", data)
+    assert result["tables"]["totals"][0]["count"] == most
+    assert "several events were sampled" in "\n".join(result["warnings"])
+    other = tables("top", data, "--table", "metrics")["metrics"]
+    [name] = {row["metric"] for row in other} - {result["tables"]["totals"][0]["metric"]}
+    assert tables("asm", data, "--metric", name)["totals"][0]["count"] == fewer
+
+
 def test_aarch64():
     Path("a.s").write_text(
         ".type hot, %function\nhot: cbz x0, 2f\n1: add x1, x1, x0\nsubs x0, x0, 1\nb.ne 1b\n"
@@ -92,6 +106,21 @@ def test_aarch64():
     rows = listing(made_up(binary, "aarch64", tool))
     check_against_objdump(rows, objdump(binary, tool))
     assert rows[2]["count"] == 2
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86-64 assembler")
+def test_new_vector_instructions_keep_the_listing_in_step():
+    Path("v.s").write_text(
+        ".type hot, @function\nhot: kmovd %k1, %eax\nvpcmpub $4, 64(%rdi,%rax), %ymm17, %k1\n"
+        "vpdpbusd 0x12345(,%rax,4), %zmm1, %zmm2\nvaddph hot(%rip), %zmm1, %zmm2\n"
+        "vpternlogd $254, (%rsp), %ymm18, %ymm19\nvpshufd $1, %zmm20, %zmm21\n"
+        "vptestnmb 0x1001(%rbp), %ymm18, %k2\nvzeroupper\nret\n.size hot, . - hot\n"
+    )
+    output("gcc", "-shared", "-nostdlib", "-Wl,--build-id", "v.s", "-o", "v.so")
+    binary = Path("v.so").resolve()
+    rows = listing(made_up(binary))
+    assert [row["address"] for row in rows] == list(objdump(binary))
+    assert rows[-1]["text"].startswith("ret")
 
 
 def test_a_rebuilt_binary_is_not_listed_for_perf_data():

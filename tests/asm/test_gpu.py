@@ -194,7 +194,7 @@ def test_csv_is_joined_to_its_trace_and_yields_to_json():
     )
     put(
         "w/ps_file_kernel_trace.csv",
-        '"Dispatch_Id","Kernel_Name","Start_Timestamp","End_Timestamp"\n1,"k(a, b)",5,9\n',
+        'dispatch_id, kernel_name, start_timestamp, end_timestamp\n1, "k(a, b)", 5, 9\n',
     )
     put("w/sysinfo.csv", 'sbios,gpu_arch,wave_size,max_waves_per_cu\n"A, B",gfx1100,32,16\n')
     [row] = sql("SELECT * FROM instructions", "w")

@@ -103,7 +103,9 @@ static atom describe_instruction(struct block block, struct spot *spot)
     text_printf(&text, "    %s", atom_text(spot->line->text) ?: "(not available)");
     const struct spot *target = branch_target(block.first, block.count, spot);
     if (target)
-        text_printf(&text, "  %s %s", target > spot ? "↓" : "↑", atom_text(spot_label(target)));
+        text_printf(&text, "  %s", target > spot ? "↓" : "↑");
+    if (target && spot->line->on_gpu) // A CPU branch's own text has the address.
+        text_printf(&text, " %s", atom_text(spot_label(target)));
     struct value stalls = name_counts_value(&spot->measures.stalls);
     if (stalls.unit != UNIT_NONE)
         text_printf(&text, "  [%s]", stalls.text);

@@ -339,6 +339,7 @@ static struct error *capture_read(struct source *source)
     struct reading reading = {source, source_sink(source), ZSTD_createDCtx()};
     if (!reading.decompressor)
         out_of_memory();
+    reading.modules.names_only = source->listed_symbol != NULL;
     ARRAY_PUSH(&reading.strings, 0);
     ARRAY_PUSH(&reading.frames, 0);
     ARRAY_PUSH(&reading.stacks, 0);

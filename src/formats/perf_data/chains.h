@@ -46,6 +46,7 @@ stack_id chains_stack(struct chains *chains, const struct space *kernel,
                       const struct task_process *process, const struct perf_record *record,
                       uint16_t machine);
 
-// The instruction that was running, for the record that `chains_stack` has just been given.
+// The instruction that was running. A record without `ip` must just have been through
+// `chains_stack`.
 struct code chains_running(const struct chains *chains, const struct space *kernel,
                            const struct task_process *process, const struct perf_record *record);

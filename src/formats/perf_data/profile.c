@@ -44,14 +44,16 @@ static void add_sample(struct perf_profile *profile, const struct perf_record *r
         .key = {.host = tasks->modules.provenance.host,
                 .thread = tasks_thread_name(tasks, record->tid),
                 .pid = max_i64(record->pid, UNKNOWN),
-                .tid = max_i64(record->tid, UNKNOWN),
-                .stack = chains_stack(&profile->chains, &tasks->kernel, process, record,
-                                      profile->machine)},
+                .tid = max_i64(record->tid, UNKNOWN)},
         .at_ns = record->time_ns ? (int64_t)record->time_ns : NO_TIME,
         .count = 1,
     };
+    unsigned needs = profile->source->needs;
+    if ((needs & (NEED_CODE | NEED_SAMPLES)) != NEED_CODE || !record->sample.ip)
+        sample.key.stack =
+            chains_stack(&profile->chains, &tasks->kernel, process, record, profile->machine);
     struct code code = {0};
-    if (profile->source->needs & NEED_CODE)
+    if (needs & NEED_CODE)
         code = chains_running(&profile->chains, &tasks->kernel, process, record);
     sample.instruction = (struct instruction){code.module ? code.module->key.path : 0, code.offset};
     struct slice counters = record->sample.counters;

@@ -205,6 +205,8 @@ static struct error *perf_data_read(struct source *source)
     bool piped = cursor_u64(&(struct cursor){slice_from(head, strlen(MAGIC))}) == PIPE_HEADER_BYTES;
 
     SCOPED(reading_deinit) struct reading reading = {{.source = source, .machine = OWN_MACHINE}};
+    reading.profile.tasks.modules.names_only =
+        source->listed_symbol && !(source->needs & NEED_SAMPLES);
     SCOPED(whole_file_deinit) struct whole_file file = WHOLE_FILE_INIT;
     struct section data = {PIPE_HEADER_BYTES, 0};
     if (!piped) {

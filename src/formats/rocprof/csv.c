@@ -22,22 +22,29 @@ static bool split_fields(struct slice line, field_list *fields)
 {
     fields->count = 0;
     for (const char *at = line.data, *end = at + line.size; at <= end;) {
+        while (at < end && *at == ' ')
+            at++;
         bool quoted = at < end && *at == '"';
         at += quoted;
         const char *stop = memmem(at, (size_t)(end - at), quoted ? "\"," : ",", 1 + quoted);
         if (!stop && quoted && (at == end || end[-1] != '"'))
             return false;
         stop = stop ?: end - quoted;
-        ARRAY_PUSH(fields, (struct slice){at, (size_t)(stop - at)});
+        ARRAY_PUSH(fields, slice_trim((struct slice){at, (size_t)(stop - at)}));
         at = stop + quoted + 1;
     }
     return true;
 }
 
+static bool is_column(struct slice heading, const char *name)
+{
+    return heading.size == strlen(name) && strncasecmp(heading.data, name, heading.size) == 0;
+}
+
 static struct slice field(const struct reading *reading, const char *name)
 {
     for (size_t i = 0; i < min_size(reading->columns.count, reading->fields.count); i++)
-        if (strcasecmp(atom_text(reading->columns.items[i]), name) == 0)
+        if (is_column(atom_slice(reading->columns.items[i]), name))
             return reading->fields.items[i];
     return (struct slice){0};
 }
@@ -102,7 +109,7 @@ static const struct csv_kind {
     enum gpu_role role;
     bool (*read_row)(const struct reading *reading);
 } kinds[] = {
-    {{"Sample_Timestamp", "Exec_Mask"}, GPU_SAMPLE_CSV, read_sample},
+    {{"Sample_Timestamp", "Instruction"}, GPU_SAMPLE_CSV, read_sample},
     {{"Dispatch_Id", "Kernel_Name"}, GPU_DISPATCH_CSV, read_dispatch},
     {{"gpu_arch", "wave_size"}, GPU_SETTINGS, read_agent},
     {{"Node_Id", "Wave_Front_Size"}, GPU_SETTINGS, read_agent},
@@ -120,7 +127,7 @@ static const struct csv_kind *kind_of(struct slice head)
     for (const struct csv_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
         size_t found = 0;
         ARRAY_EACH(name, &names)
-            found += slice_is(*name, kind->columns[0]) || slice_is(*name, kind->columns[1]);
+            found += is_column(*name, kind->columns[0]) || is_column(*name, kind->columns[1]);
         if (found == 2)
             return kind;
     }
