@@ -1,10 +1,9 @@
 #include "formats/format.h"
 
-// A format whose file is not in the build is left out.
-#define FORMAT __attribute__((weak)) extern const struct format
-FORMAT rocprof_format, rocprof_code_format, rocprof_csv_format, capture_format, perf_data_format,
-    pprof_format, otlp_protobuf_format, jaeger_format, otlp_json_format, renacer_format,
-    dftracer_format, chrome_format, strace_format, perf_script_format, folded_format;
+extern const struct format rocprof_format, rocprof_code_format, rocprof_csv_format, capture_format,
+    perf_data_format, pprof_format, otlp_protobuf_format, jaeger_format, otlp_json_format,
+    renacer_format, dftracer_format, chrome_format, strace_format, perf_script_format,
+    folded_format;
 
 // Tried in order against the first bytes: magic numbers first, loose text formats last.
 static const struct format *const formats[] = {
@@ -16,10 +15,7 @@ static const struct format *const formats[] = {
 
 const struct format *format_at(size_t index)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i] && index-- == 0)
-            return formats[i];
-    return NULL;
+    return index < COUNT_OF(formats) ? formats[index] : NULL;
 }
 
 const struct format *format_named(const char *name)
