@@ -8,7 +8,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import run, tables
 from perf_data.made import (
     BASE,
     IN_KERNEL,
@@ -155,6 +155,8 @@ def test_stripped_code_is_grouped_by_function(busy):
     found = re.findall(r"\[stripped <(\w+)>\] (\d+)", done.stdout)
     assert {int(at, 16): int(n) for at, n in found} == {known["spin"]: 3000, known["recurse"]: 1000}
     assert f"{stripped}: a binary is stripped" in done.stderr
+    names = [row["function"] for row in tables("top", made.write(), env=ALONE)["top"]]
+    assert names == [f"[stripped <{known[name]:x}>]" for name in ("spin", "recurse")]
 
 
 @pytest.mark.parametrize("place", ["beside", "in .debug", "by build id", "by checksum"])

@@ -329,8 +329,9 @@ def test_two_captures_compare_in_every_domain(build):
         for row in tables("diff", "base", "new")["changes"]
     }
     assert {("cpu", "compare", "increased"), ("syscall", "clock_nanosleep", "new")} <= changes
-    record("-o", "base", "--wait", "sleep", "0.01")
+    record("-o", "base", "--wait", "--syscall-stacks", "sleep", "0.01")
     rows = tables("diff", "base", "new")["changes"]
+    assert {row["domain"] for row in rows if row["metric"] == "syscalls"} == {"caller"}
     assert any(
         row["domain"] == "wait" and row["name"] == "nap" and row["new"] > 450e6 for row in rows
     )

@@ -34,7 +34,9 @@ static void add_frames(struct chains *chains, const struct chain_step *step)
         frame.file = source->file;
         frame.line = source->line;
         frame.address = frame.function ? 0 : location.start;
-        ARRAY_PUSH(&chains->frames, frame_of(&frame));
+        struct frame marked = frame;
+        marked.flags |= !frame.function && location.bounded ? FRAME_GROUPED : 0;
+        ARRAY_PUSH(&chains->frames, frame_of(&marked));
         if (step->kind != STEP_UNWOUND)
             return;
         frame.flags |= FRAME_INLINED;
