@@ -204,6 +204,9 @@ def test_an_ordinary_user_gets_everything_by_some_method(build, as_nobody):
         assert "CPU samples (perf" in done.stderr
     assert counted_by_sonde()["clock_nanosleep"] == (50, 0)
     assert under(weights("metric = 'wait'"), "nap") >= 0.9 * 500e6
+    assert under(weights(), "main", "seventy") > 0
+    # Apart, because under ptrace most of its time goes to stopping at each read of its clock.
+    record(build("split"), 1000, **as_nobody)
     stacks = weights()
     assert under(stacks, "main", "seventy") / under(stacks, "work") == pytest.approx(0.7, abs=0.03)
 
