@@ -15,6 +15,7 @@ from benchmarks.io_input import profile_rows, repeat_trace, write_once
 
 EVENTS = 5_000_000
 SCRATCH = WORK / "io-scratch"
+TWICE = '"$@" & "$@"; wait'
 
 
 def against_inflating(many: Path, single: Path, large: Path) -> None:
@@ -24,6 +25,8 @@ def against_inflating(many: Path, single: Path, large: Path) -> None:
             "igzip -t": ["igzip", "-t", *sorted(many.iterdir())],
             "sonde io --preset posix": [*posix, many],
             "sonde io": [SONDE, "io", many],
+            "sonde io --preset posix, one thread": [*posix, "-j1", many],
+            "two runs of one thread at once": ["sh", "-c", TWICE, "sh", SONDE, "io", "-j1", many],
             "sonde io, one thread": [SONDE, "io", "-j1", many],
             "sonde io, two threads": [SONDE, "io", "-j2", many],
             "sonde io on one file, one thread": [SONDE, "io", "-j1", single],
@@ -31,7 +34,7 @@ def against_inflating(many: Path, single: Path, large: Path) -> None:
         },
         rounds=9,
     )
-    igzip, plain, layered, one, two, single_one, single_two = costs.values()
+    igzip, plain, layered, plain_one, pair, one, two, single_one, single_two = costs.values()
     tenfold, tenfold_layered = compare(
         {
             "ten times the events, --preset posix": [*posix, large],
@@ -41,7 +44,10 @@ def against_inflating(many: Path, single: Path, large: Path) -> None:
     ).values()
     at_most("CPU time over igzip's, one layer", plain.cpu_s / igzip.cpu_s, 4)
     at_most("CPU time over igzip's, all layers and overlap", layered.cpu_s / igzip.cpu_s, 5)
+    alone = plain_one.cpu_s / igzip.cpu_s, one.cpu_s / igzip.cpu_s
+    print(f"       the same on one thread, as igzip runs: {alone[0]:.2f} and {alone[1]:.2f}")
     at_least("speed-up of two threads, many files", one.wall_s / two.wall_s, 1.7)
+    print(f"       the machine's own, for two separate runs: {2 * one.wall_s / pair.wall_s:.2f}")
     at_least("speed-up of two threads, one gzip file", single_one.wall_s / single_two.wall_s, 1.4)
     at_most("peak memory, MB", max(cost.peak_mb for cost in costs.values()), 200)
     at_most(
