@@ -53,6 +53,8 @@ endforeach()
 add_executable(sonde src/cli/main.c)
 target_link_libraries(sonde PRIVATE core)
 
+include(cmake/install.cmake OPTIONAL)
+
 if(SONDE_TESTS)
   enable_testing()
   pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)

@@ -1,11 +1,12 @@
 # `make` builds build/sonde and installs nothing. The other targets first install what they lack.
 
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 VENV := build/venv
 TRACE ?= examples/training/traces/base
 SANITIZED := build/sanitized
 
-.PHONY: all demo test lint format bench clean
+.PHONY: all demo test lint format bench install package clean
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,CMAKE FLAGS)
@@ -46,6 +47,14 @@ bench:
 	@scripts/setup build bench
 	@$(MAKE) --no-print-directory all
 	python3 -m benchmarks $(ONLY)
+
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install build --prefix "$(PREFIX)"
+
+package:
+	@scripts/setup build package
+	@$(MAKE) --no-print-directory all
+	cd build && cpack
 
 clean:
 	rm -rf build

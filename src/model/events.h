@@ -181,6 +181,8 @@ struct loss {
     const char *unit;
 };
 
+struct heap_facts;
+
 struct sink {
     void (*calls)(struct sink *sink, const struct call *calls, size_t count);
     void (*aggregate)(struct sink *sink, const struct aggregate *aggregate);
@@ -196,4 +198,6 @@ struct sink {
     // Only with NEED_CODE. The sink that gets a hit must get its instruction too.
     void (*code)(struct sink *sink, const struct code_line *line);
     void (*hit)(struct sink *sink, const struct hit *hit, int64_t at_ns);
+    // Optional; see heap/events.h. The sink's own thread must feed and close what it returns.
+    struct heap_sink *(*heap)(struct sink *sink, const struct heap_facts *facts);
 };
