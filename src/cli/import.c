@@ -18,6 +18,7 @@ static struct error *run_import(const struct args *args)
     SCOPED(results_deinit) struct results results = {0};
     TRY(load_operands(args, NEED_EVERYTHING, &model, &results));
     struct run *run = &model.run;
+    run->parent_id = UNKNOWN; // A copy of a profile stands alone.
     run->label = atom_of_string(args_text(args, "label")) ?: run->label;
     run->commit = atom_of_string(args_text(args, "commit")) ?: run->commit;
     run->branch = atom_of_string(args_text(args, "branch")) ?: run->branch;

@@ -62,7 +62,8 @@ static struct error *add_input(struct loader *loader, const char *input)
     TRY(database_open(&db, path));
     int64_t id;
     TRY(database_find_run(&db, selector ?: "latest", &id));
-    if (!selector && db_select_integer(&db, "SELECT count(*) FROM run", 0) > 1)
+    if (!selector &&
+        db_select_integer(&db, "SELECT count(*) FROM run WHERE parent_run_id IS NULL", 0) > 1)
         ARRAY_PUSH(
             &loader->cautions,
             atom_printf("%s holds several runs; this is the latest, %s:%" PRId64, path, path, id));
@@ -139,7 +140,8 @@ struct error *load(const string_list *inputs, const struct load_options *options
     model_out->run.source = model_out->run.source ?: source;
     ARRAY_EACH(caution, &loader.cautions)
         ARRAY_PUSH(&model_out->cautions, *caution);
-    if (!model_out->operations.count && !model_out->samples.count && !model_out->counters.count)
+    if (!model_out->operations.count && !model_out->samples.count && !model_out->counters.count &&
+        !model_out->measurements.count)
         return explain_emptiness(&loader.query, model_out, inputs);
     return options->strict ? losses_refuse_damage(&model_out->losses) : NULL;
 }

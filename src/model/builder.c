@@ -224,12 +224,17 @@ static void add_code(struct sink *sink, const struct code_line *line)
     code_lines_add(&((struct builder *)sink)->code, line);
 }
 
+static void add_measurement(struct sink *sink, const struct measurement *measurement)
+{
+    ARRAY_PUSH(&((struct builder *)sink)->measurements, *measurement);
+}
+
 void builder_init(struct builder *builder, const struct query *query)
 {
     *builder = (struct builder){
         .sink = {add_calls, add_aggregate, add_samples, add_counter, add_process, add_thread,
                  add_alias, add_profile_width, add_loss, add_run, add_sampling, add_code,
-                 builder_add_hit},
+                 builder_add_hit, .measurement = add_measurement},
         .query = query,
         .rows = {NO_SPAN, NO_SPAN},
         .counter_times = NO_SPAN,
@@ -255,5 +260,8 @@ void builder_deinit(struct builder *builder)
     map_deinit(&builder->aliases);
     map_deinit(&builder->losses);
     array_deinit(&builder->runs);
+    array_deinit(&builder->measurements);
     array_deinit(&builder->stored.coverage);
+    array_deinit(&builder->stored.judgements);
+    array_deinit(&builder->stored.causes);
 }

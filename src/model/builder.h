@@ -64,6 +64,8 @@ struct stored_facts {
     struct grid grid;
     atom preset_text;
     ARRAY(struct stored_coverage) coverage;
+    judgement_list judgements;
+    cause_list causes;
 };
 
 struct builder {
@@ -91,6 +93,7 @@ struct builder {
 
     ARRAY(struct counter) counters;
     struct span counter_times;
+    measurement_list measurements;
     ARRAY(struct thread_name) threads;
     alias_map aliases;
     loss_map losses;

@@ -7,6 +7,7 @@
 #include "base/atom.h"
 #include "model/code.h"
 #include "model/kinds.h"
+#include "model/measurements.h"
 #include "model/stacks.h"
 #include "model/tally.h"
 
@@ -128,6 +129,16 @@ struct counter {
     double value;
 };
 
+// One raw value of a benchmark.
+struct measurement {
+    struct measure measure;
+    double value;       // Finite.
+    double stddev;      // If the source gives only a summary of its runs, their spread; else NaN.
+    struct place place; // Orders the values of a measure.
+};
+
+typedef ARRAY(struct measurement) measurement_list;
+
 // Facts about a process. Those given at different times are joined.
 struct process_facts {
     struct process_key key;
@@ -147,6 +158,7 @@ struct run {
     int64_t id; // In the database that it came from.
     atom label, commit, branch, host, command, source, benchmark;
     int64_t commit_time_ns, dirty, parent_id;
+    int64_t measured_ns; // When a run without timed events was made, since 1970; or 0.
 };
 
 #define UNKNOWN_RUN \
@@ -200,4 +212,5 @@ struct sink {
     void (*hit)(struct sink *sink, const struct hit *hit, int64_t at_ns);
     // Optional; see heap/events.h. The sink's own thread must feed and close what it returns.
     struct heap_sink *(*heap)(struct sink *sink, const struct heap_facts *facts);
+    void (*measurement)(struct sink *sink, const struct measurement *measurement); // Optional.
 };

@@ -43,7 +43,8 @@ static struct error *gather_shares(struct finishing *state, struct builder *buil
         if (builder->stored.runs)
             state->stored = &builder->stored;
         else
-            read_events |= builder->sites.count || builder->samples.count;
+            read_events |=
+                builder->sites.count || builder->samples.count || builder->measurements.count;
     }
     ARRAY_EACH(share, &state->shares)
         share->builder->journal.owner = share;
@@ -52,23 +53,39 @@ static struct error *gather_shares(struct finishing *state, struct builder *buil
     return NULL;
 }
 
-// Several captures, such as those of one job's ranks, give the run the commit that they agree on.
-static void adopt_commit(struct finishing *state)
+// Several inputs, such as the captures of one job's ranks, give the run the facts that they agree
+// on.
+static void adopt_facts(struct finishing *state)
 {
     const struct run *first = NULL;
-    bool one_commit = true, one_branch = true;
+    bool one_commit = true, one_branch = true, one_label = true, one_host = true;
+    struct run *into = &state->model->run;
+    int64_t dirty = UNKNOWN;
     ARRAY_EACH(share, &state->shares) {
         ARRAY_EACH(run, &share->builder->runs) {
             first = first ?: run;
             one_commit &= run->commit == first->commit;
             one_branch &= run->branch == first->branch;
+            one_label &= run->label == first->label;
+            one_host &= run->host == first->host;
+            dirty = max_i64(dirty, run->dirty);
+            into->measured_ns = max_i64(into->measured_ns, run->measured_ns);
         }
     }
-    if (!first || !one_commit)
+    if (!first)
         return;
-    state->model->run.commit = first->commit;
-    state->model->run.commit_time_ns = first->commit_time_ns;
-    state->model->run.branch = one_branch ? first->branch : 0;
+    into->label = one_label ? first->label : 0;
+    into->host = one_host ? first->host : 0;
+    if (!one_commit && state->model->measurements.count)
+        ARRAY_PUSH(&state->model->cautions,
+                   atom_of_string("results of several commits were joined into one run; "
+                                  "`sonde import --each` stores them apart"));
+    if (!one_commit)
+        return;
+    into->commit = first->commit;
+    into->commit_time_ns = first->commit_time_ns;
+    into->branch = one_branch ? first->branch : 0;
+    into->dirty = dirty;
 }
 
 // The run's host and command are those that all its processes share.
@@ -112,7 +129,8 @@ struct error *model_finish(struct builder *builders, size_t count, const struct 
     TRY(finish_samples(&state));
     TRY(finish_code(&state));
     finish_counters(&state);
-    adopt_commit(&state);
+    finish_measurements(&state);
+    adopt_facts(&state);
     describe_run(model_out);
     losses_sort(&model_out->losses);
     return NULL;

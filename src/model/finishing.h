@@ -67,6 +67,9 @@ MUST_CHECK struct error *finish_samples(struct finishing *state);
 // code.c
 MUST_CHECK struct error *finish_code(struct finishing *state);
 
+// measurements.c
+void finish_measurements(struct finishing *state);
+
 // Whether a row that starts then, and is `width_ns` wide (0 for an instant), is in the window.
 static inline bool grid_includes(const struct grid *grid, int64_t start_ns, int64_t width_ns)
 {

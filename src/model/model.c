@@ -21,6 +21,9 @@ void model_deinit(struct model *model)
     array_deinit(&model->hits);
     array_deinit(&model->samplings);
     array_deinit(&model->counters);
+    array_deinit(&model->measurements);
+    array_deinit(&model->judgements);
+    array_deinit(&model->causes);
     map_deinit(&model->losses);
     array_deinit(&model->cautions);
     *model = (struct model){0};

@@ -162,6 +162,9 @@ struct model {
     bool code_has_other_metrics; // Their samples are not in `hits`.
     ARRAY(struct sampling) samplings;
     ARRAY(struct counter) counters; // By host, name and time.
+    measurement_list measurements;  // By measure, then in the order they were taken.
+    judgement_list judgements;
+    cause_list causes;
     loss_map losses;
     atom_list cautions; // Warnings about this query, which are not stored with the run.
 };

@@ -1,7 +1,6 @@
 #include "store/database.h"
 
 #include "base/interrupt.h"
-#include "base/number.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-extern const char embedded_schema_sql[];
+extern const char embedded_schema_sql[], embedded_benchmarks_sql[];
 
 // Entry n takes a database from version n to n + 1. Never edit one that has been released.
-static const char *const migrations[] = {embedded_schema_sql};
+static const char *const migrations[] = {embedded_schema_sql, embedded_benchmarks_sql};
 
 enum {
     APPLICATION_ID = 0x736f6e64, // "sond"
@@ -89,12 +88,31 @@ static void change_nothing(UNUSED struct db *db, UNUSED void *argument)
 {
 }
 
+// Puts a temporary copy in the database's place.
+static struct error *switch_to_copy(struct db *db)
+{
+    SCOPED(database_close) struct db original = *db;
+    *db = (struct db){0};
+    TRY(open_as(db, "", original.path));
+    sqlite3_backup *backup = sqlite3_backup_init(db->handle, "main", original.handle, "main");
+    int status = backup ? sqlite3_backup_step(backup, -1) : sqlite3_errcode(db->handle);
+    sqlite3_backup_finish(backup);
+    return status == SQLITE_DONE ? NULL : error_new("%s: %s", db->path, sqlite3_errstr(status));
+}
+
 struct error *database_open(struct db *db, const char *path)
 {
     TRY(open_as(db, path ?: "", path ?: "the temporary database"));
-    if (checked_version(db) < FORMAT_VERSION)
-        return database_change(db, change_nothing, NULL);
-    return error_take(&db->error);
+    if (checked_version(db) == FORMAT_VERSION)
+        return error_take(&db->error);
+    if (path)
+        TRY(switch_to_copy(db));
+    return database_change(db, change_nothing, NULL);
+}
+
+struct error *database_open_to_change(struct db *db, const char *path)
+{
+    return open_as(db, path, path);
 }
 
 void database_close(struct db *db)
@@ -123,6 +141,42 @@ struct error *database_change(struct db *db, void (*change)(struct db *, void *)
     return error_take(&db->error);
 }
 
+static struct error *add_into(const char *path, const char *name,
+                              void (*change)(struct db *, void *), void *argument)
+{
+    SCOPED(database_close) struct db db = {0};
+    TRY(open_as(&db, path, name));
+    db_script(&db, "PRAGMA foreign_keys = OFF"); // They serve removal, and slow insertion.
+    return database_change(&db, change, argument);
+}
+
+// Builds the database beside `path` and links it into place, unless another import is first.
+static struct error *add_to_new(const char *path, void (*change)(struct db *, void *),
+                                void *argument, bool *done_out)
+{
+    SCOPED(free_pointer) char *draft = xasprintf("%s.%d.tmp", path, (int)getpid());
+    int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return error_errno("cannot create %s", path);
+    close(descriptor);
+    interrupt_remove(draft);
+    struct error *error = add_into(draft, path, change, argument);
+    *done_out = !error && link(draft, path) == 0;
+    if (!error && !*done_out && errno != EEXIST) // This file system has no hard links.
+        close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    unlink(draft);
+    interrupt_remove(NULL);
+    return error;
+}
+
+struct error *database_add(const char *path, void (*change)(struct db *, void *), void *argument)
+{
+    bool done = false;
+    if (access(path, F_OK) != 0)
+        TRY(add_to_new(path, change, argument, &done));
+    return done ? NULL : add_into(path, path, change, argument);
+}
+
 struct import {
     const struct model *model;
     int64_t id;
@@ -134,80 +188,10 @@ static void import_run(struct db *db, void *argument)
     import->id = database_save_run(db, import->model, UNKNOWN);
 }
 
-static struct error *import_into(const char *path, const char *name, struct import *import)
-{
-    SCOPED(database_close) struct db db = {0};
-    TRY(open_as(&db, path, name));
-    db_script(&db, "PRAGMA foreign_keys = OFF"); // They serve removal, and slow insertion.
-    return database_change(&db, import_run, import);
-}
-
-// Builds the database beside `path` and links it into place, unless another import is first.
-static struct error *import_new(const char *path, struct import *import, bool *done_out)
-{
-    SCOPED(free_pointer) char *draft = xasprintf("%s.%d.tmp", path, (int)getpid());
-    int descriptor = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (descriptor < 0)
-        return error_errno("cannot create %s", path);
-    close(descriptor);
-    interrupt_remove(draft);
-    struct error *error = import_into(draft, path, import);
-    *done_out = !error && link(draft, path) == 0;
-    if (!error && !*done_out && errno != EEXIST) // This file system has no hard links.
-        close(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-    unlink(draft);
-    interrupt_remove(NULL);
-    return error;
-}
-
 struct error *database_import(const char *path, const struct model *model, int64_t *id_out)
 {
     struct import import = {model, UNKNOWN};
-    bool done = false;
-    if (access(path, F_OK) != 0)
-        TRY(import_new(path, &import, &done));
-    if (!done)
-        TRY(import_into(path, path, &import));
+    TRY(database_add(path, import_run, &import));
     *id_out = import.id;
     return NULL;
-}
-
-struct error *database_find_run(struct db *db, const char *selector, int64_t *id_out)
-{
-    struct slice text = slice_of(selector);
-    struct db_value id = db_text(NULL), label = id, commit = id;
-    int64_t number;
-    if (parse_digits(text, &number))
-        id = db_integer(number);
-    else if (slice_starts_with(text, "label="))
-        label = db_text(selector + strlen("label="));
-    else if (slice_starts_with(text, "commit="))
-        commit = db_text(selector + strlen("commit="));
-    else if (!slice_is(text, "latest"))
-        return error_usage("\"%s\" names no run; give an id, label=L, commit=C or latest",
-                           selector);
-
-    *id_out = UNKNOWN;
-    DB_EACH(row, db,
-            "SELECT max(id) FROM run WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR label = ?2) "
-            "AND (?3 IS NULL OR substr(commit_id, 1, length(?3)) = ?3)",
-            id, label, commit)
-        *id_out = row_amount(row, 0);
-    if (!db->error && *id_out == UNKNOWN)
-        return error_new("%s has no run \"%s\"; `sonde runs --db %s` lists those it has", db->path,
-                         selector, db->path);
-    return error_take(&db->error);
-}
-
-int64_t database_remove_run(struct db *db, int64_t id)
-{
-    DB_RUN(db, "DELETE FROM run WHERE id = ?", db_integer(id));
-    return sqlite3_changes(db->handle);
-}
-
-int64_t database_keep_latest(struct db *db, int64_t count)
-{
-    DB_RUN(db, "DELETE FROM run WHERE id NOT IN (SELECT id FROM run ORDER BY id DESC LIMIT ?)",
-           db_integer(count));
-    return sqlite3_changes(db->handle);
 }

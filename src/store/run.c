@@ -6,10 +6,11 @@ int64_t database_save_run(struct db *db, const struct model *model, int64_t id)
 {
     const struct run *run = &model->run;
     const struct grid *grid = &model->grid;
+    int64_t started_ns = grid->origin_ns == NO_TIME ? run->measured_ns ?: NO_TIME : grid->origin_ns;
     DB_RUN(db, "INSERT INTO run VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            db_amount(id), db_atom(run->label), db_atom(run->commit), db_amount(run->commit_time_ns),
            db_amount(run->dirty), db_atom(run->branch), db_atom(run->host), db_atom(run->command),
-           db_atom(run->source), db_unless(grid->origin_ns, NO_TIME),
+           db_atom(run->source), db_unless(started_ns, NO_TIME),
            db_amount(span_duration(model->extent)), db_amount(run->parent_id),
            db_atom(run->benchmark), db_integer(grid->granularity_ns),
            db_integer(grid->aligned_first), db_integer(grid->profile_width_ns),
@@ -22,6 +23,7 @@ int64_t database_save_run(struct db *db, const struct model *model, int64_t id)
     save_operations(&saving);
     save_samples(&saving);
     save_code(&saving);
+    save_benchmarks(&saving);
     ARRAY_EACH(counter, &model->counters)
         DB_RUN(db, "INSERT INTO counter VALUES (?, ?, ?, ?, ?, ?)", saving.run,
                db_integer(counter - model->counters.items), db_atom(counter->source.host),
@@ -72,10 +74,10 @@ static void load_header(struct loading *loading, sqlite3_stmt *row)
     }
     stored->grid = grid;
     stored->preset_text = row_atom(row, 16);
-    stored->run =
-        (struct run){row_amount(row, 0), row_atom(row, 1),   row_atom(row, 2),   row_atom(row, 3),
-                     row_atom(row, 4),   row_atom(row, 5),   row_atom(row, 6),   row_atom(row, 7),
-                     row_amount(row, 8), row_amount(row, 9), row_amount(row, 10)};
+    stored->run = (struct run){row_amount(row, 0), row_atom(row, 1),    row_atom(row, 2),
+                               row_atom(row, 3),   row_atom(row, 4),    row_atom(row, 5),
+                               row_atom(row, 6),   row_atom(row, 7),    row_amount(row, 8),
+                               row_amount(row, 9), row_amount(row, 10), row_total(row, 11)};
 }
 
 struct error *database_load_run(struct db *db, int64_t id, struct builder *builder)
@@ -94,6 +96,7 @@ struct error *database_load_run(struct db *db, int64_t id, struct builder *build
     load_operations(&loading);
     load_samples(&loading);
     load_code(&loading);
+    load_benchmarks(&loading);
     DB_EACH(row, db, "SELECT host, name, at_ns, value FROM counter WHERE run_id = ?", loading.run)
         sink->counter(sink, &(struct counter){{row_atom(row, 0), 0, UNKNOWN},
                                               row_atom(row, 1),

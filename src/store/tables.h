@@ -48,3 +48,6 @@ void load_samples(struct loading *loading);
 
 void save_code(struct saving *saving);
 void load_code(struct loading *loading);
+
+void save_benchmarks(struct saving *saving);
+void load_benchmarks(struct loading *loading);

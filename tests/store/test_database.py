@@ -23,6 +23,7 @@ VIEWS = {
     "samples": "metric unit host pid tid thread start_ns width_ns stack_id stack count value",
     "frames": "stack_id depth function file line module inlined",
     "counters": "host name at_ns value",
+    "measurements": "benchmark suite tags command metric unit lower_is_better iteration value",
     "losses": "reason count place",
 }
 

@@ -1,0 +1,1 @@
+embed_files(core ${CMAKE_CURRENT_LIST_DIR}/benchmarks.sql)

@@ -1,0 +1,49 @@
+"""Databases of earlier releases open whole. Each fixture was written by its release."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from harness import run, sql, tables
+
+DATABASE = Path("sonde.db")
+
+
+def query(statement):
+    with closing(sqlite3.connect(DATABASE)) as database:
+        return database.execute(statement).fetchall()
+
+
+@pytest.fixture
+def views():
+    """Unpacks the database, and gives the query and the rows of each of its views."""
+    DATABASE.write_bytes(gzip.decompress(Path(__file__).with_name("version-1.db.gz").read_bytes()))
+    assert query("PRAGMA user_version") == [(1,)]
+    found = {}
+    for (view,) in query("SELECT name FROM sqlite_master WHERE type = 'view'"):
+        columns = ", ".join(row[1] for row in query(f"PRAGMA table_info({view})"))
+        statement = f"SELECT {columns} FROM {view} WHERE run_id <= 3"
+        found[statement] = query(statement)
+    return found
+
+
+def test_reading_leaves_it_as_it_is(views):
+    before = DATABASE.read_bytes()
+    DATABASE.chmod(0o444)
+    for statement, rows in views.items():
+        got = [[str(value) for value in row.values()] for row in sql(statement, DATABASE)]
+        expected = [[str(value).removesuffix(".0") for value in row] for row in rows]
+        assert [[value.removesuffix(".0") for value in row] for row in got] == expected
+    assert sql("SELECT * FROM measurements", DATABASE) == []
+    assert sql("SELECT sum(value) AS n FROM samples", "sonde.db:label=cpu") == [{"n": 10}]
+    assert len(tables("runs")["runs"]) == 3
+    assert DATABASE.read_bytes() == before and len(list(Path().iterdir())) == 1
+
+
+@pytest.mark.parametrize("change", [("import", "sonde.db:3"), ("runs", "--keep", 9)])
+def test_a_change_migrates_it_and_keeps_every_row(views, change):
+    run(*change)
+    assert query("PRAGMA user_version")[0][0] > 1 and query("SELECT * FROM measurements") == []
+    assert {statement: query(statement) for statement in views} == views
