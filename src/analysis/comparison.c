@@ -80,7 +80,7 @@ static struct metric metric_of_samples(const struct sample_key *key)
         return (struct metric){atom_of_string("wait"), key->metric, 0, metric.unit, NATURE_TIMED};
     if (slice_is(name, "syscalls"))
         return (struct metric){atom_of_string("caller"), key->metric, 0, metric.unit, NATURE_TIMED};
-    if (call_is_listed("allocated peak leaked temporary", name))
+    if (metric_is_heap(key->metric))
         return (struct metric){atom_of_string("heap"), key->metric, 0, UNIT_BYTES, NATURE_EXACT};
     // Go's heap profiles are scaled up from samples whose number they do not give.
     if (slice_is(unit, "bytes") || slice_starts_with(name, "alloc_") ||

@@ -1,5 +1,7 @@
 #include "analysis/summary.h"
 
+#include "analysis/heap/heap.h"
+
 struct seen_name {
     atom key;
 };
@@ -80,6 +82,9 @@ struct table *begin_summary(const struct model *model, const struct census *cens
               amount_value(UNIT_OFFSET, grid->profile_width_ns ?: UNKNOWN));
     table_put(table, "profile_width_from", "Width from",
               text_value(width_sources[grid->profile_width_source]));
+    table_put(
+        table, "has_allocation_timestamps", NULL,
+        boolean_value(model->heap.processes.count && heap_least_detail(model) == HEAP_TIMESTAMPS));
     return table;
 }
 

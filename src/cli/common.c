@@ -31,6 +31,13 @@ const struct option preset_options[] = {
     {0},
 };
 
+const struct option heap_options[] = {
+    {"at", 0, "TIME", "the blocks that were live this far into the run"},
+    {"surviving", 0, NULL, "the blocks allocated between --since and --until, and live after"},
+    {"temporary-threshold", 0, "N", "allocations that a temporary block may outlive (default: 1)"},
+    {0},
+};
+
 const struct option table_options[] = {
     {"format", 0, OUTPUT_FORMATS, "how to write the result (default: text)"},
     {"table", 0, "NAME,...", "only these tables"},
@@ -38,6 +45,15 @@ const struct option table_options[] = {
     {"output", 'o', "FILE", "write to this file"},
     {0},
 };
+
+static struct error *args_heap_query(const struct args *args, struct heap_query *query)
+{
+    int64_t threshold = 0;
+    TRY(args_integer(args, "temporary-threshold", 0, MAX_TEMPORARY_THRESHOLD, &threshold));
+    *query = (struct heap_query){args_flag(args, "temporary-threshold"), args_flag(args, "at"),
+                                 args_flag(args, "surviving"), (int)threshold};
+    return args_duration(args, "at", 0, &query->instant_ns);
+}
 
 static struct error *args_query(const struct args *args, struct query *query)
 {
@@ -56,7 +72,7 @@ static struct error *args_query(const struct args *args, struct query *query)
     query->process = args_text(args, "process");
     query->thread = args_text(args, "thread");
     query->keep_ignored = args_flag(args, "no-ignore");
-    return NULL;
+    return args_heap_query(args, &query->heap);
 }
 
 struct error *args_load_options(const struct args *args, unsigned needs,

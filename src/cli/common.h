@@ -8,6 +8,7 @@
 
 extern const struct option reading_options[]; // For every verb that reads inputs.
 extern const struct option preset_options[];  // For those that use layers.
+extern const struct option heap_options[];    // For those that show allocations.
 extern const struct option table_options[];   // For those that end in `show_results`.
 
 // `needs` is a set of `enum need`.

@@ -1,13 +1,13 @@
 // sonde export: a run in another tool's format.
+#include "cli/export.h"
+
 #include "cli/profile.h"
 #include "formats/pprof/write.h"
 #include "render/folded.h"
 #include "render/output.h"
 
-struct error *export_chrome(const struct args *args); // In export_chrome.c.
-
-static const struct option options[] = {
-    {"to", 0, "folded|pprof|chrome", "the format to write"},
+static const struct option common_options[] = {
+    {"to", 0, "folded|pprof|chrome|allocations", "the format to write"},
     {"output", 'o', "FILE", "write to this file"},
     {0},
 };
@@ -25,6 +25,29 @@ static const struct option folded_options[] = {
     {"normalize", 0, NULL, "folded: scale the first column to the total of the second"},
     {0},
 };
+
+static const struct option allocation_options[] = {
+    {"format", 0, "csv|json", "allocations: CSV (default), or JSON lines"},
+    {0},
+};
+
+struct error *export_events(const struct args *args, const struct load_options *options,
+                            struct event_sink *events)
+{
+    struct sink *sink = &events->sink;
+    TRY(read_events(&args->operands,
+                    &(struct read_options){options->format, NULL, 1, &sink, NEED_FILES}));
+    return options->strict ? losses_refuse_damage(&events->losses) : NULL;
+}
+
+void export_warn(const struct args *args, const struct event_sink *events)
+{
+    SCOPED(results_deinit) struct results results = {0};
+    ARRAY_EACH(loss, &events->losses)
+        if (loss->severity != LOSS_REPAIRED)
+            results_warn(&results, "%s", loss_describe(loss));
+    show_warnings(args, &results);
+}
 
 static struct error *export_folded(const struct args *args)
 {
@@ -83,11 +106,12 @@ static struct error *export_pprof(const struct args *args)
 static const struct target {
     const char *name;
     struct error *(*run)(const struct args *args);
-    const struct option *foreign[2]; // The options that mean nothing to it.
+    const struct option *foreign[4]; // The options that mean nothing to it.
 } targets[] = {
-    {"folded", export_folded},
-    {"pprof", export_pprof, {folded_options}},
-    {"chrome", export_chrome, {folded_options, profile_options}},
+    {"folded", export_folded, {allocation_options}},
+    {"pprof", export_pprof, {folded_options, allocation_options}},
+    {"chrome", export_chrome, {folded_options, allocation_options, profile_options, heap_options}},
+    {"allocations", export_allocations, {folded_options, profile_options, heap_options}},
 };
 
 static struct error *run_export(const struct args *args)
@@ -101,13 +125,14 @@ static struct error *run_export(const struct args *args)
                     return error_usage("--%s is not for --to %s", option->name, target->name);
         return target->run(args);
     }
-    return error_usage("export needs --to, with one of %s", options[0].value);
+    return error_usage("export needs --to, with one of %s", common_options[0].value);
 }
 
 const struct verb export_verb = {
     "export",
     "INPUT...",
     "Write a run in another tool's format",
-    {options, folded_options, profile_options, reading_options},
+    {common_options, folded_options, allocation_options, profile_options, heap_options,
+     reading_options},
     run_export,
 };

@@ -1,24 +1,9 @@
 // sonde export --to chrome: passes each event from the readers to the writer.
-#include "cli/common.h"
-#include "load/event_sink.h"
+#include "cli/export.h"
+#include "cli/selection.h"
 #include "model/builder.h"
 #include "render/chrome.h"
 #include "render/output.h"
-
-#include <sys/stat.h>
-
-struct selected_thread {
-    struct selected_key {
-        int64_t host, pid, tid;
-    } key;
-};
-
-// What --process, --thread, --since and --until leave.
-struct selection {
-    bool partial;
-    MAP(struct selected_thread) threads;
-    int64_t since_ns, until_ns;
-};
 
 struct exporter {
     struct event_sink events;
@@ -37,7 +22,7 @@ static void exporter_deinit(struct exporter *exporter)
 {
     event_sink_deinit(&exporter->events);
     chrome_writer_deinit(&exporter->writer);
-    map_deinit(&exporter->selection.threads);
+    selection_deinit(&exporter->selection);
     map_deinit(&exporter->aliases);
     array_deinit(&exporter->calls);
     array_deinit(&exporter->aggregates);
@@ -46,22 +31,10 @@ static void exporter_deinit(struct exporter *exporter)
     array_deinit(&exporter->threads);
 }
 
-static bool in_window(const struct selection *selection, int64_t at_ns)
+static bool is_selected(const struct selection *selection, const struct site *site, int64_t at_ns)
 {
-    return !selection->partial || at_ns == NO_TIME ||
-           (at_ns >= selection->since_ns && at_ns < selection->until_ns);
-}
-
-static bool is_selected(const struct selection *selection, struct selected_key thread,
-                        int64_t at_ns)
-{
-    return in_window(selection, at_ns) &&
-           (!selection->partial || MAP_FIND(&selection->threads, &thread));
-}
-
-static struct selected_key thread_of(const struct site *site)
-{
-    return (struct selected_key){site->host, site->pid, site->tid};
+    return selection_has_time(selection, at_ns) &&
+           selection_has_thread(selection, site->host, site->pid, site->tid, 0);
 }
 
 static void take_calls(struct sink *sink, const struct call *calls, size_t count)
@@ -70,7 +43,7 @@ static void take_calls(struct sink *sink, const struct call *calls, size_t count
     for (const struct call *call = calls; count && call < calls + count; call++) {
         if (call->site.aliased)
             ARRAY_PUSH(&exporter->calls, *call);
-        else if (is_selected(&exporter->selection, thread_of(&call->site), call->start_ns))
+        else if (is_selected(&exporter->selection, &call->site, call->start_ns))
             chrome_write_call(&exporter->writer, call);
     }
 }
@@ -80,7 +53,7 @@ static void take_aggregate(struct sink *sink, const struct aggregate *row)
     struct exporter *exporter = (struct exporter *)sink;
     if (row->site.aliased)
         ARRAY_PUSH(&exporter->aggregates, *row);
-    else if (is_selected(&exporter->selection, thread_of(&row->site), row->start_ns))
+    else if (is_selected(&exporter->selection, &row->site, row->start_ns))
         chrome_write_aggregate(&exporter->writer, row);
 }
 
@@ -89,8 +62,8 @@ static void take_samples(struct sink *sink, const struct sample *samples, size_t
     struct exporter *exporter = (struct exporter *)sink;
     for (size_t i = 0; i < count; i++) {
         const struct sample_key *key = &samples[i].key;
-        if (is_selected(&exporter->selection, (struct selected_key){key->host, key->pid, key->tid},
-                        samples[i].at_ns))
+        if (selection_has_time(&exporter->selection, samples[i].at_ns) &&
+            selection_has_thread(&exporter->selection, key->host, key->pid, key->tid, key->thread))
             chrome_write_sample(&exporter->writer, &samples[i]);
     }
 }
@@ -100,7 +73,7 @@ static void take_counter(struct sink *sink, const struct counter *counter)
     struct exporter *exporter = (struct exporter *)sink;
     if (counter->source.aliased)
         ARRAY_PUSH(&exporter->counters, *counter);
-    else if (in_window(&exporter->selection, counter->at_ns))
+    else if (selection_has_time(&exporter->selection, counter->at_ns))
         chrome_write_counter(&exporter->writer, counter);
 }
 
@@ -166,42 +139,10 @@ static void write_waiting(struct exporter *exporter)
     chrome_writer_finish(&exporter->writer);
 }
 
-// Names of processes, and the start of the run, are known only at its end: so this is a first pass.
-static struct error *select_events(const struct args *args, const struct load_options *options,
-                                   struct selection *selection)
-{
-    const struct query *query = &options->query;
-    selection->partial = query->process || query->thread || query_has_window(query);
-    if (!selection->partial)
-        return NULL;
-    ARRAY_EACH(input, &args->operands) {
-        struct stat status;
-        if (strcmp(*input, "-") == 0 || (stat(*input, &status) == 0 && S_ISFIFO(status.st_mode)))
-            return error_usage("exporting part of a run reads it twice, so save %s to a file first",
-                               strcmp(*input, "-") ? *input : "standard input");
-    }
-    SCOPED(model_deinit) struct model model = {0};
-    TRY(load_inputs(args, &args->operands, options, &model));
-    selection->since_ns = model.grid.since_ns;
-    selection->until_ns = model.grid.until_ns;
-    ARRAY_EACH(operation, &model.operations) {
-        struct selected_key thread = thread_of(&operation->site);
-        (void)MAP_GET(&selection->threads, &thread);
-    }
-    ARRAY_EACH(row, &model.samples) {
-        struct selected_key thread = {row->key.sample.host, row->key.sample.pid,
-                                      row->key.sample.tid};
-        (void)MAP_GET(&selection->threads, &thread);
-    }
-    return NULL;
-}
-
 struct error *export_chrome(const struct args *args)
 {
     struct load_options options;
     TRY(args_load_options(args, 0, &options));
-    if (!args->operands.count)
-        return error_usage("export needs an input; see `sonde export --help`");
     if (options.query.trace_wins)
         return error_usage(
             "--to chrome writes every event, so it cannot take --reconcile trace-wins");
@@ -211,25 +152,16 @@ struct error *export_chrome(const struct args *args)
     *sink =
         (struct sink){take_calls,  take_aggregate, take_samples,        take_counter, take_process,
                       take_thread, take_alias,     sink->profile_width, sink->loss};
-    TRY(select_events(args, &options, &exporter.selection));
+    TRY(selection_init(&exporter.selection, args, &options));
 
     SCOPED(output_deinit) struct output output = {0};
     TRY(output_open(&output, args_text(args, "output")));
     exporter.writer.out = output.file;
-    // One thread, so that events come out in the same order every time.
-    TRY(read_events(&args->operands,
-                    &(struct read_options){options.format, NULL, 1, &sink, NEED_FILES}));
-    const loss_map *losses = &exporter.events.losses;
-    TRY(options.strict ? losses_refuse_damage(losses) : NULL);
+    TRY(export_events(args, &options, &exporter.events));
     write_waiting(&exporter);
     if (!exporter.writer.events)
-        return explain_no_events(&args->operands, losses);
+        return explain_no_events(&args->operands, &exporter.events.losses);
     TRY(output_commit(&output));
-
-    SCOPED(results_deinit) struct results results = {0};
-    ARRAY_EACH(loss, losses)
-        if (loss->severity != LOSS_REPAIRED)
-            results_warn(&results, "%s", loss_describe(loss));
-    show_warnings(args, &results);
+    export_warn(args, &exporter.events);
     return NULL;
 }

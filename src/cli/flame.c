@@ -144,6 +144,6 @@ const struct verb flame_verb = {
     "flame",
     "INPUT...",
     "A flame graph, as an SVG file with zoom and search",
-    {options, look_options, profile_options, reading_options},
+    {options, look_options, profile_options, heap_options, reading_options},
     run_flame,
 };

@@ -1,5 +1,6 @@
 #include "cli/profile.h"
 
+#include "analysis/heap/heap.h"
 #include "analysis/stacks/filter.h"
 #include "analysis/summary.h"
 
@@ -31,14 +32,27 @@ static struct error *args_filter(const struct args *args, struct stack_filter *f
     return NULL;
 }
 
+// NULL if the choice is sonde's.
+static const char *named_metric(const struct args *args)
+{
+    return args_text(args, "metric")
+               ?: args_flag(args, "at")                ? LIVE_METRIC
+              : args_flag(args, "surviving")           ? SURVIVING_METRIC
+              : args_flag(args, "temporary-threshold") ? heap_metric_name(HEAP_TEMPORARY)
+                                                       : NULL;
+}
+
 // Chooses before it filters, so that a filter never changes which metric is shown. `like` is the
 // metric to prefer, or 0.
 static struct error *choose_metric(const struct args *args, const struct stack_filter *filter,
                                    struct model *model, atom like, metric_list *metrics_out,
                                    struct metric *metric_out)
 {
-    const char *source = atom_text(model->run.source), *name = args_text(args, "metric");
+    const char *source = atom_text(model->run.source), *name = named_metric(args);
     SCOPED(array_deinit) metric_list all = list_metrics(model);
+    if (name && metric_is_heap(atom_of_string(name)) && !find_metric(&all, name))
+        return error_new("%s has no metric %s: %s", source, name,
+                         explain_missing_heap_metric(model, name));
     if (!all.count)
         return error_new("%s holds no stack samples; `sonde summary` shows what it has", source);
     name = name ?: atom_text(like);
@@ -117,7 +131,7 @@ void profile_warn_of_choice(const struct profile *profile, const struct args *ar
             results_warn(results, "%s also has samples in the unit %s, which are left out",
                          atom_slice(shown->name).data, atom_slice(metric->unit).data);
     bool both_columns = profile->compared && !args_flag(args, "base");
-    if (profile->metrics.count > 1U + both_columns && !args_flag(args, "metric"))
+    if (profile->metrics.count > 1U + both_columns && !named_metric(args))
         results_warn(results, "this shows %s; --metric picks one of %s",
                      atom_slice(shown->name).data, describe_metrics(&profile->metrics));
 }

@@ -1,5 +1,6 @@
 // sonde summary: what is in the input, its top entries and findings.
 #include "analysis/calls.h"
+#include "analysis/heap/heap.h"
 #include "analysis/io/io.h"
 #include "analysis/stacks/top.h"
 #include "cli/common.h"
@@ -13,6 +14,8 @@ static struct error *run_summary(const struct args *args)
     table_end_row(begin_summary(&model, &census, &results));
     if (model.operations.count)
         analyse_calls(&model, &results)->people_limit = 10;
+    if (model.heap.processes.count)
+        summarise_heap(&model, &results);
     if (model.samples.count)
         summarise_samples(&model, &results);
     if (io_total(&model).count)

@@ -29,6 +29,6 @@ const struct verb top_verb = {
     "top",
     "INPUT...",
     "Functions, lines or modules by self and total",
-    {options, profile_options, table_options, reading_options},
+    {options, profile_options, heap_options, table_options, reading_options},
     run_top,
 };

@@ -29,7 +29,7 @@ struct verb {
     const char *name;
     const char *operands; // For the usage line.
     const char *summary;
-    const struct option *options[4]; // Its own table, and the shared ones that it takes.
+    const struct option *options[6]; // Its own table, and the shared ones that it takes.
     struct error *(*run)(const struct args *args);
     bool takes_command; // Its operands are one, so the first of them ends the options.
 };

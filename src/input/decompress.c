@@ -1,9 +1,11 @@
 #include "input/decompress.h"
 
 #include <isa-l/igzip_lib.h>
+#include <lz4frame.h>
 #include <zstd.h>
 
 #define GZIP_MAGIC "\x1f\x8b\x08"
+#define LZ4_MAGIC "\x04\x22\x4d\x18"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 #define ZSTD_SKIPPABLE_MAGIC "\x50\x2a\x4d\x18" // pzstd starts with one.
 
@@ -116,6 +118,47 @@ static void zstd_deinit(struct stream *stream)
     ZSTD_freeDCtx(((struct zstd_stream *)stream)->context);
 }
 
+struct lz4_stream {
+    struct stream stream;
+    LZ4F_dctx *context;
+    bool in_frame;
+};
+
+static struct error *lz4_fill(struct stream *stream, char *into, size_t size, size_t *got_out)
+{
+    struct lz4_stream *lz4 = (struct lz4_stream *)stream;
+    while (!*got_out && !stream->damage.reason) {
+        struct slice bytes;
+        TRY(stream_peek(stream->inner, 1, &bytes));
+        if (!bytes.size && !lz4->in_frame)
+            break;
+        size_t made = size, used = bytes.size;
+        size_t status = LZ4F_decompress(lz4->context, into, &made, bytes.data, &used, NULL);
+        stream_skip(stream->inner, used);
+        lz4->in_frame = status != 0;
+        *got_out = made;
+        if (LZ4F_isError(status))
+            stream_damaged(stream, "the LZ4 data is corrupt", stream->inner->position);
+        else if (!bytes.size && !made && lz4->in_frame)
+            stream_damaged(stream, "the LZ4 data is cut short", stream->inner->position);
+    }
+    return NULL;
+}
+
+static void lz4_deinit(struct stream *stream)
+{
+    LZ4F_freeDecompressionContext(((struct lz4_stream *)stream)->context);
+}
+
+static struct stream *lz4_create(struct stream *inner)
+{
+    struct lz4_stream *lz4 = xcalloc(1, sizeof *lz4);
+    lz4->stream = (struct stream){.fill = lz4_fill, .deinit = lz4_deinit, .inner = inner};
+    if (LZ4F_isError(LZ4F_createDecompressionContext(&lz4->context, LZ4F_VERSION)))
+        out_of_memory();
+    return &lz4->stream;
+}
+
 static struct stream *gzip_create(struct stream *inner)
 {
     struct gzip_stream *gzip = xcalloc(1, sizeof *gzip);
@@ -143,6 +186,8 @@ struct error *decompress(struct stream **stream)
         else if (slice_starts_with(head, ZSTD_MAGIC) ||
                  slice_starts_with(head, ZSTD_SKIPPABLE_MAGIC))
             *stream = zstd_create(*stream);
+        else if (slice_starts_with(head, LZ4_MAGIC))
+            *stream = lz4_create(*stream);
         else
             break;
     }

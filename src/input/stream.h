@@ -12,6 +12,8 @@ enum {
     STREAM_BLOCK_BYTES = 128 << 10, // What a stream reads ahead at a time.
 };
 
+#define RECORD_TOO_LONG "a record is longer than the limit of 64 MiB"
+
 // Damage that a stream read past, or that ended it early.
 struct damage {
     const char *reason; // NULL if there was none.

@@ -38,8 +38,8 @@ static const char *describe_content(struct slice head)
         {"\xfe\xff", "UTF-16 text, which must first be converted: iconv -f UTF-16 -t UTF-8"},
         {"\177ELF", "an ELF program or library"},
         {"PK\x03\x04", "a zip archive, which must first be unpacked"},
-        {"BZh", "compressed with bzip2, where sonde undoes only gzip and zstd"},
-        {"\3757zXZ", "compressed with xz, where sonde undoes only gzip and zstd"},
+        {"BZh", "compressed with bzip2, where sonde undoes only gzip, zstd and LZ4"},
+        {"\3757zXZ", "compressed with xz, where sonde undoes only gzip, zstd and LZ4"},
         {"SQLite format 3", "an SQLite database, which must be named on the command line"},
     };
     for (size_t i = 0; i < COUNT_OF(signatures); i++)

@@ -234,7 +234,7 @@ void builder_init(struct builder *builder, const struct query *query)
     *builder = (struct builder){
         .sink = {add_calls, add_aggregate, add_samples, add_counter, add_process, add_thread,
                  add_alias, add_profile_width, add_loss, add_run, add_sampling, add_code,
-                 builder_add_hit, .measurement = add_measurement},
+                 builder_add_hit, .heap = builder_follow_heap, .measurement = add_measurement},
         .query = query,
         .rows = {NO_SPAN, NO_SPAN},
         .counter_times = NO_SPAN,
@@ -251,6 +251,7 @@ void builder_deinit(struct builder *builder)
     map_deinit(&builder->samples);
     journal_deinit(&builder->sample_journal);
     array_deinit(&builder->single_samples);
+    heap_share_deinit(&builder->heaps);
     map_deinit(&builder->code);
     map_deinit(&builder->hits);
     journal_deinit(&builder->hit_journal);

@@ -1,6 +1,7 @@
 // builder.h: the sink that gathers one thread's share of a run. finish.h joins the shares.
 #pragma once
 
+#include "model/heap/follower.h"
 #include "model/journal.h"
 #include "model/model.h"
 
@@ -85,6 +86,8 @@ struct builder {
     MAP(struct sample_total) samples;
     struct journal sample_journal;
     sample_list single_samples; // With NEED_SAMPLE_ORDER.
+
+    struct heap_share heaps;
 
     code_line_map code;
     hit_map hits;

@@ -169,8 +169,9 @@ static struct error *gather_code(struct finishing *state, code_line_map *lines, 
         ARRAY_EACH(hit, &builder->hits) {
             const struct code_place *place = &hit->key.place;
             if (hit->sums.count && MAP_FIND(lines, place) &&
-                thread_is_selected(state, (struct process_key){place->host, 0, place->pid},
-                                   hit->key.tid, hit->key.thread))
+                query_selects_thread(state->query, state->model,
+                                     (struct process_key){place->host, 0, place->pid}, hit->key.tid,
+                                     hit->key.thread))
                 hit_sums_add(&MAP_GET(hits, &hit->key)->sums, &hit->sums);
         }
         ARRAY_EACH(sampling, &builder->samplings)

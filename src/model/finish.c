@@ -36,15 +36,14 @@ static struct error *gather_shares(struct finishing *state, struct builder *buil
     bool read_events = false;
     for (struct builder *builder = builders; builder < builders + count; builder++) {
         TRY(journal_close(&builder->journal));
-        TRY(journal_close(&builder->sample_journal));
         ARRAY_PUSH(&state->shares, (struct share){.builder = builder});
         ARRAY_EACH(loss, &builder->losses)
             losses_merge(&state->model->losses, loss);
         if (builder->stored.runs)
             state->stored = &builder->stored;
         else
-            read_events |=
-                builder->sites.count || builder->samples.count || builder->measurements.count;
+            read_events |= builder->sites.count || builder->samples.count ||
+                           builder->measurements.count || builder->heaps.waiting.count;
     }
     ARRAY_EACH(share, &state->shares)
         share->builder->journal.owner = share;
@@ -115,7 +114,9 @@ struct error *model_finish(struct builder *builders, size_t count, const struct 
     finish_aliases(&state);
     TRY(finish_profile_width(&state));
     TRY(finish_grid(&state));
+    TRY(replay_heaps(&state));
     TRY(finish_processes(&state));
+    finish_heaps(&state);
     finish_operations(&state);
     if (query->presets.count) {
         finish_layers(&state);

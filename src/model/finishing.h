@@ -35,11 +35,12 @@ MUST_CHECK struct error *finish_profile_width(struct finishing *state);
 struct span lane_extent(const struct finishing *state, const struct lane *lane);
 MUST_CHECK struct error *finish_grid(struct finishing *state);
 
+// heap/finish.c: the first replays what waited for the grid, and the second comes after processes.
+MUST_CHECK struct error *replay_heaps(struct finishing *state);
+void finish_heaps(struct finishing *state);
+
 // processes.c
 MUST_CHECK struct error *finish_processes(struct finishing *state);
-// `name` may be 0, for the model to look up.
-bool thread_is_selected(const struct finishing *state, struct process_key process, int64_t tid,
-                        atom name);
 
 // operations.c
 void finish_operations(struct finishing *state);

@@ -4,10 +4,6 @@
 #include "base/units.h"
 #include "model/finishing.h"
 
-enum {
-    DEFAULT_BUCKETS = 500,
-};
-
 #define TRACER_DEFAULT_WIDTH_NS SECOND
 
 struct error *finish_profile_width(struct finishing *state)

@@ -17,6 +17,7 @@ void model_deinit(struct model *model)
     map_deinit(&model->epoch_totals);
     free(model->run_coverage);
     map_deinit(&model->samples);
+    heap_tables_deinit(&model->heap);
     array_deinit(&model->code);
     array_deinit(&model->hits);
     array_deinit(&model->samplings);

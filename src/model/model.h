@@ -2,6 +2,7 @@
 // a model depends on how many threads read it. finish.h makes one.
 #pragma once
 
+#include "model/heap/tables.h"
 #include "model/histogram.h"
 #include "model/losses.h"
 #include "model/query.h"
@@ -156,6 +157,7 @@ struct model {
     epoch_map epoch_totals;        // Of the classes in layers with a role, in no order.
     struct coverage *run_coverage; // Per layer, with NEED_RUN_COVERAGE; or NULL.
     sample_map samples;
+    struct heap_tables heap;
     // GPU code by process, object and offset; then CPU code by module, offset and process.
     ARRAY(struct code_line) code;
     ARRAY(struct hit_row) hits;  // By line.
@@ -195,6 +197,10 @@ struct process *model_process(const struct model *model, atom host, int64_t pid)
 
 // 0 if the thread has no name.
 atom model_thread_name(const struct model *model, atom host, int64_t pid, int64_t tid);
+
+// Whether --thread leaves the thread. `name` may be 0, for the model to look up.
+bool query_selects_thread(const struct query *query, const struct model *model,
+                          struct process_key process, int64_t tid, atom name);
 
 // NO_LAYER if there is none of that name.
 int model_layer(const struct model *model, atom name);

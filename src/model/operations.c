@@ -58,7 +58,8 @@ void finish_operations(struct finishing *state)
             resolve_site(state, &row->key);
             share->operations[i] = DROPPED;
             if (share->processes[row->lane] != DROPPED &&
-                thread_is_selected(state, site_process(&row->key), row->key.tid, 0))
+                query_selects_thread(state->query, state->model, site_process(&row->key),
+                                     row->key.tid, 0))
                 ARRAY_PUSH(&sources, (struct source){row, share->processes[row->lane],
                                                      &share->operations[i]});
         }

@@ -30,14 +30,14 @@ static bool process_is_selected(const struct query *query, const struct process_
     return selects(query->process, names, COUNT_OF(names));
 }
 
-bool thread_is_selected(const struct finishing *state, struct process_key process, int64_t tid,
-                        atom name)
+bool query_selects_thread(const struct query *query, const struct model *model,
+                          struct process_key process, int64_t tid, atom name)
 {
-    if (!state->query->thread)
+    if (!query->thread)
         return true;
     const atom names[] = {atom_printf("%" PRId64, tid),
-                          name ?: model_thread_name(state->model, process.host, process.pid, tid)};
-    return selects(state->query->thread, names, COUNT_OF(names));
+                          name ?: model_thread_name(model, process.host, process.pid, tid)};
+    return selects(query->thread, names, COUNT_OF(names));
 }
 
 static int lane_order(const void *a, const void *b)

@@ -16,8 +16,23 @@ enum need {
     NEED_EPOCH_TIMELINE = 1 << 9, // Operations by epoch. Else epochs have only their totals.
     NEED_CODE = 1 << 10,          // Instructions and their samples ...
     NEED_LISTINGS = 1 << 11,      // ... and the unsampled ones of sampled CPU functions.
-    NEED_EVERYTHING = (1 << 12) - 1,
-    NEED_SAMPLE_ORDER = 1 << 12, // Each sample is a row of its own, so memory follows events.
+    NEED_HEAP = 1 << 12,          // The sizes and lifetimes of heap blocks.
+    NEED_EVERYTHING = (1 << 13) - 1,
+    NEED_SAMPLE_ORDER = 1 << 13, // Each sample is a row of its own, so memory follows events.
+};
+
+enum {
+    DEFAULT_BUCKETS = 500, // At most.
+    DEFAULT_TEMPORARY_THRESHOLD = 1,
+    MAX_TEMPORARY_THRESHOLD = 1000,
+};
+
+struct heap_query {
+    bool has_threshold;
+    bool has_instant; // Adds the metric LIVE_METRIC.
+    bool surviving;   // Adds SURVIVING_METRIC, for the window.
+    int temporary_threshold;
+    int64_t instant_ns; // From the start of the first bucket.
 };
 
 // A zeroed query has every default.
@@ -40,6 +55,8 @@ struct query {
 
     const char *listed_symbol; // Only functions that match it need their text; NULL for all.
     const char *code_metric;   // Whose samples instructions get; NULL for the most sampled.
+
+    struct heap_query heap;
 
     preset_list presets; // The first whose `detect` matches is used, else the last.
     bool keep_ignored;

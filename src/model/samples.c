@@ -10,6 +10,10 @@ static void add_row(struct model *model, const struct sample_total *total, int64
     if (!total->count && !total->value && !total->fraction)
         return;
     struct sample_row_key key = {total->key, start_ns};
+    // A heap's threads may be named after they have allocated.
+    if (!key.sample.thread && model->heap.processes.count && metric_is_heap(key.sample.metric))
+        key.sample.thread =
+            model_thread_name(model, key.sample.host, key.sample.pid, key.sample.tid);
     struct sample_row *row = MAP_GET(&model->samples, &key);
     SAMPLE_ADD(row, total);
     row->preferred |= total->preferred;
@@ -49,8 +53,9 @@ static struct error *add_share(struct finishing *state, const struct share *shar
         const struct sample_total *total = &builder->samples.items[i];
         const struct sample_key *key = &total->key;
         selected[i] = share->processes[total->lane] != DROPPED &&
-                      thread_is_selected(state, (struct process_key){key->host, 0, key->pid},
-                                         key->tid, key->thread);
+                      query_selects_thread(state->query, state->model,
+                                           (struct process_key){key->host, 0, key->pid}, key->tid,
+                                           key->thread);
         if (selected[i])
             add_row(state->model, total, NO_TIME);
     }
@@ -65,6 +70,7 @@ static struct error *add_share(struct finishing *state, const struct share *shar
     }
     array_deinit(&builder->single_samples);
 
+    TRY(journal_close(&builder->sample_journal));
     struct journal_reader reader;
     journal_reader_init(&reader, &builder->sample_journal.blocks);
     for (struct journal_record record; journal_read(&reader, &record);) {

@@ -8,10 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-extern const char embedded_schema_sql[], embedded_benchmarks_sql[];
+extern const char embedded_schema_sql[], embedded_benchmarks_sql[], embedded_heaps_sql[];
 
 // Entry n takes a database from version n to n + 1. Never edit one that has been released.
-static const char *const migrations[] = {embedded_schema_sql, embedded_benchmarks_sql};
+static const char *const migrations[] = {embedded_schema_sql, embedded_benchmarks_sql,
+                                         embedded_heaps_sql};
 
 enum {
     APPLICATION_ID = 0x736f6e64, // "sond"

@@ -22,6 +22,7 @@ int64_t database_save_run(struct db *db, const struct model *model, int64_t id)
     save_processes(&saving);
     save_operations(&saving);
     save_samples(&saving);
+    save_heaps(&saving);
     save_code(&saving);
     save_benchmarks(&saving);
     ARRAY_EACH(counter, &model->counters)
@@ -95,6 +96,7 @@ struct error *database_load_run(struct db *db, int64_t id, struct builder *build
     load_stacks(&loading);
     load_operations(&loading);
     load_samples(&loading);
+    load_heaps(&loading);
     load_code(&loading);
     load_benchmarks(&loading);
     DB_EACH(row, db, "SELECT host, name, at_ns, value FROM counter WHERE run_id = ?", loading.run)

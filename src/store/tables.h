@@ -46,6 +46,9 @@ void load_operations(struct loading *loading);
 void save_samples(struct saving *saving);
 void load_samples(struct loading *loading);
 
+void save_heaps(struct saving *saving);
+void load_heaps(struct loading *loading);
+
 void save_code(struct saving *saving);
 void load_code(struct loading *loading);
 

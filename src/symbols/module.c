@@ -209,6 +209,29 @@ const struct unwind_rule *module_rule(struct module *module, uint64_t offset, ui
     return cached->rule;
 }
 
+uint64_t module_segment_ends(struct module *module)
+{
+    use(module);
+    uint64_t sum = 0;
+    if (module->binary)
+        ARRAY_EACH(segment, &module->binary->segments)
+            sum += segment->p_vaddr + segment->p_memsz;
+    return sum;
+}
+
+bool module_offset(struct module *module, uint64_t address, uint64_t *offset_out)
+{
+    use(module);
+    if (!module->binary)
+        return false;
+    ARRAY_EACH(segment, &module->binary->segments) {
+        *offset_out = address - segment->p_vaddr + segment->p_offset;
+        if (address - segment->p_vaddr < segment->p_filesz)
+            return true;
+    }
+    return false;
+}
+
 struct machine_code module_code(struct module *module, uint64_t offset)
 {
     use(module);

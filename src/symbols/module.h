@@ -119,6 +119,12 @@ struct location {
 // last of which is named by `symbol` unless DWARF names it. This is slow, so keep the result.
 struct location module_locate(struct module *module, uint64_t offset, source_chain *chain);
 
+// The sum of the addresses at which its loaded segments end; 0 unless the binary was found.
+uint64_t module_segment_ends(struct module *module);
+
+// The offset of an address in the binary's own tables. False unless the binary has that address.
+bool module_offset(struct module *module, uint64_t address, uint64_t *offset_out);
+
 struct machine_code {
     struct slice bytes; // To the end of their segment; none unless the binary was found.
     uint64_t address;   // Of the first, as the binary's own tables give it.

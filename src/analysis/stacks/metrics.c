@@ -4,10 +4,18 @@
 
 #include <inttypes.h>
 
+// Allocations are not sampled, so their number says nothing of what the user wants to see.
+static int rank_of(const struct metric *metric)
+{
+    if (!metric_is_heap(metric->name))
+        return metric->preferred ? 0 : 1;
+    return slice_is(atom_slice(metric->name), heap_metric_name(HEAP_PEAK)) ? 2 : 3;
+}
+
 static int default_first(const void *first, const void *second)
 {
     const struct metric *a = first, *b = second;
-    return COMPARE(b->preferred, a->preferred) ?: COMPARE(b->samples, a->samples) ?:
+    return COMPARE(rank_of(a), rank_of(b)) ?: COMPARE(b->samples, a->samples) ?:
            COMPARE(a->rows, b->rows);
 }
 
@@ -66,6 +74,8 @@ bool metric_has_samples(const struct metric *metric)
 
 const char *metric_count_name(const struct metric *metric)
 {
+    if (metric_is_heap(metric->name))
+        return "blocks";
     return slice_is(atom_slice(metric->name), "span") ? "spans" : "samples";
 }
 

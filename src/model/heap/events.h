@@ -57,9 +57,21 @@ enum heap_metric {
 
 const char *heap_metric_name(enum heap_metric metric);
 
+// Two more, which only a query that names a time has.
+#define LIVE_METRIC "live"
+#define SURVIVING_METRIC "surviving"
+
+bool metric_is_heap(atom metric);
+
 struct heap_amount {
     int64_t count, bytes;
 };
+
+static inline void heap_amount_add(struct heap_amount *into, struct heap_amount from)
+{
+    into->count = add_capped(into->count, from.count);
+    into->bytes = add_capped(into->bytes, from.bytes);
+}
 
 // What one thread allocated from one stack.
 struct heap_total {
@@ -74,6 +86,9 @@ enum heap_detail {
     HEAP_TOTALS,     // Only totals.
     HEAP_SURVIVORS,  // Only the totals of HEAP_PEAK and HEAP_LEAKED.
 };
+
+// What a heap with less detail than `needed` lacks, and how to record it. Fits "it needs ...".
+const char *heap_detail_advice(enum heap_detail needed, enum heap_detail present);
 
 struct heap_facts {
     struct process_key process;

@@ -1,0 +1,215 @@
+// The records of a capture that has every event: versions 12 and 13, and the older 10 and 11.
+#include "base/units.h"
+#include "formats/memray/memray.h"
+
+enum {
+    ALLOCATORS = 16,
+    UNCACHED = CACHED_POINTERS,
+};
+
+void memray_flush(struct memray *memray)
+{
+    if (memray->heap && memray->batched)
+        memray->heap->events(memray->heap, memray->batch, memray->batched);
+    memray->batched = 0;
+}
+
+ALWAYS_INLINE bool has_size(enum heap_action action)
+{
+    return action != HEAP_FREE && action != HEAP_PYMALLOC_FREE;
+}
+
+ALWAYS_INLINE const char *add_event(struct memray *memray, enum heap_action action,
+                                    uint64_t address, uint64_t size, uint64_t native)
+{
+    if (action == HEAP_ACTION_COUNT || size > INT64_MAX)
+        return "an allocation has no known allocator, or an impossible size";
+    struct heap_event *event = &memray->batch[memray->batched];
+    *event = (struct heap_event){
+        memray->now_ns, address, (int64_t)size, (int64_t)(memray->thread & INT64_MAX), 0, action};
+    const char *wrong = memray->heap && heap_action_allocates(action)
+                            ? memray_find_stack(memray, memray->thread, memray->top, native,
+                                                memray->stacks.maps.count, &event->stack)
+                            : NULL;
+    if (!wrong && ++memray->batched == BATCH_EVENTS)
+        memray_flush(memray);
+    return wrong;
+}
+
+ALWAYS_INLINE uint64_t read_pointer(struct memray *memray, struct cursor *in, unsigned slot)
+{
+    if (slot != UNCACHED)
+        return memray->pointers[(memray->newest + slot) % COUNT_OF(memray->pointers)];
+    memray->last.pointer += memray_change(in);
+    memray->newest = (memray->newest - 1) % COUNT_OF(memray->pointers);
+    return memray->pointers[memray->newest] = memray->last.pointer << 3;
+}
+
+ALWAYS_INLINE uint64_t read_native(struct memray *memray, struct cursor *in, bool present)
+{
+    return present ? memray->last.native += memray_change(in) : 0;
+}
+
+static const char *read_allocation(struct memray *memray, unsigned head, struct cursor *in)
+{
+    static const uint8_t actions[ALLOCATORS] = {
+        HEAP_ACTION_COUNT,    HEAP_PYMALLOC_FREE,    HEAP_PYMALLOC_MALLOC,
+        HEAP_PYMALLOC_CALLOC, HEAP_PYMALLOC_REALLOC, HEAP_FREE,
+        HEAP_MALLOC,          HEAP_REALLOC,          HEAP_CALLOC,
+        HEAP_POSIX_MEMALIGN,  HEAP_ALIGNED_ALLOC,    HEAP_MEMALIGN,
+        HEAP_VALLOC,          HEAP_PVALLOC,          HEAP_MMAP,
+        HEAP_MUNMAP};
+    uint64_t address = read_pointer(memray, in, head >> 3 & 15);
+    unsigned allocator = head & 7 ?: cursor_u8(in);
+    enum heap_action action = actions[allocator < ALLOCATORS ? allocator : 0];
+    uint64_t native = read_native(memray, in, memray->header.native && has_size(action));
+    uint64_t size = has_size(action) ? cursor_varint(in) : 0;
+    return in->failed ? NULL : add_event(memray, action, address, size, native);
+}
+
+static const char *define_push(struct memray *memray, const struct push_key *key)
+{
+    if (memray->header.version >= 12) {
+        frame_id frame = memray_code_frame(memray, key->code, key->offset);
+        return frame ? memray_add_python(&memray->stacks, key->parent, frame, key->entry)
+                     : UNDEFINED_FRAME;
+    }
+    const struct indexed_frame *indexed = MAP_FIND(&memray->frames, &key->code);
+    return indexed ? memray_add_python(&memray->stacks, key->parent, indexed->frame, indexed->entry)
+                   : UNDEFINED_FRAME;
+}
+
+ALWAYS_INLINE const char *push(struct memray *memray, struct push_key key)
+{
+    bool added;
+    const struct pushed_frame *pushed = MAP_PUT(&memray->pushed, &key, &added);
+    memray->top = (uint32_t)(pushed - memray->pushed.items) + 1;
+    return added ? define_push(memray, &key) : NULL;
+}
+
+static const char *read_push(struct memray *memray, unsigned head, struct cursor *in)
+{
+    uint64_t code = cursor_varint(in), offset = memray_change(in);
+    return in->failed
+               ? NULL
+               : push(memray, (struct push_key){memray->top, head & 1, code, (int64_t)offset});
+}
+
+static const char *pop(struct memray *memray, unsigned count)
+{
+    for (; count && memray->top; count--)
+        memray->top = memray->stacks.python.items[memray->top - 1].parent;
+    return count ? "a thread leaves more frames than it entered" : NULL;
+}
+
+static const char *read_memory(struct memray *memray, struct cursor *in)
+{
+    uint64_t rss_bytes = cursor_varint(in), ms = cursor_varint(in);
+    return in->failed ? NULL : memray_memory(memray, ms, rss_bytes);
+}
+
+static const char *advance_clock(struct memray *memray, unsigned head, struct cursor *in)
+{
+    uint64_t us = head & 63 ?: cursor_varint(in);
+    if (us > (uint64_t)((MAX_TIME_NS - memray->now_ns) / MICROSECOND))
+        return "a time is out of range";
+    memray->now_ns += (int64_t)us * MICROSECOND;
+    return NULL;
+}
+
+const char *memray_event(struct memray *memray, struct cursor *in)
+{
+    unsigned head = cursor_u8(in);
+    bool variant = memray->header.variant;
+    if (head >= 128)
+        return read_allocation(memray, head, in);
+    if (head >= 64)
+        return variant ? advance_clock(memray, head, in) : read_push(memray, head, in);
+    if (head >= 32) { // An object's birth or death, which only moves what allocations share.
+        read_pointer(memray, in, head >> 1 & 15);
+        read_native(memray, in, memray->header.native && head & 1);
+        return NULL;
+    }
+    if (head >= 16)
+        return pop(memray, (head & 15) + 1);
+    if (variant && head >> 1 == 1)
+        return read_push(memray, head, in);
+    if (head == (variant ? 4 : 2))
+        return read_memory(memray, in);
+    memray->ended = head == 1;
+    return memray->ended ? NULL : memray_definition(memray, head, in);
+}
+
+static const char *read_old_allocation(struct memray *memray, unsigned allocator, bool with_native,
+                                       struct cursor *in)
+{
+    static const uint8_t actions[ALLOCATORS] = {HEAP_ACTION_COUNT,
+                                                HEAP_MALLOC,
+                                                HEAP_FREE,
+                                                HEAP_CALLOC,
+                                                HEAP_REALLOC,
+                                                HEAP_POSIX_MEMALIGN,
+                                                HEAP_ALIGNED_ALLOC,
+                                                HEAP_MEMALIGN,
+                                                HEAP_VALLOC,
+                                                HEAP_PVALLOC,
+                                                HEAP_MMAP,
+                                                HEAP_MUNMAP,
+                                                HEAP_PYMALLOC_MALLOC,
+                                                HEAP_PYMALLOC_CALLOC,
+                                                HEAP_PYMALLOC_REALLOC,
+                                                HEAP_PYMALLOC_FREE};
+    enum heap_action action = actions[allocator];
+    memray->last.pointer += memray_change(in);
+    uint64_t size = with_native || has_size(action) ? cursor_varint(in) : 0;
+    uint64_t native = read_native(memray, in, with_native);
+    return in->failed ? NULL : add_event(memray, action, memray->last.pointer, size, native);
+}
+
+static void read_old_frame(struct memray *memray, bool entry, struct cursor *in)
+{
+    uint64_t id = memray->last.frame + memray_change(in);
+    struct frame frame = memray_frame_names(in);
+    uint64_t line = memray->last.line + memray_change(in);
+    if (in->failed)
+        return;
+    memray->last.frame = id;
+    memray->last.line = line;
+    frame.line = max_i64((int32_t)line, 0);
+    *MAP_GET(&memray->frames, &id) = (struct indexed_frame){id, frame_of(&frame), entry};
+}
+
+const char *memray_old_event(struct memray *memray, struct cursor *in)
+{
+    enum {
+        OTHER,
+        ALLOCATION,
+        ALLOCATION_WITH_NATIVE,
+        FRAME_INDEX,
+        FRAME_PUSH,
+        FRAME_POP = 9,
+        MEMORY_RECORD = 11,
+    };
+    unsigned head = cursor_u8(in), type = head & 15, flags = head >> 4;
+    switch (type) {
+    case OTHER:
+        memray->ended = flags == 1;
+        return memray->ended ? NULL : UNKNOWN_RECORD;
+    case ALLOCATION:
+    case ALLOCATION_WITH_NATIVE:
+        return read_old_allocation(memray, flags, type == ALLOCATION_WITH_NATIVE, in);
+    case FRAME_INDEX:
+        read_old_frame(memray, !(flags & 1), in);
+        return NULL;
+    case FRAME_PUSH:
+        memray->last.frame += memray_change(in);
+        return in->failed ? NULL
+                          : push(memray, (struct push_key){memray->top, 0, memray->last.frame});
+    case FRAME_POP:
+        return pop(memray, flags + 1);
+    case MEMORY_RECORD:
+        return read_memory(memray, in);
+    default:
+        return memray_definition(memray, type, in);
+    }
+}

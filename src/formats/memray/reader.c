@@ -1,0 +1,152 @@
+// Reads memray's captures: the header, then records until the trailer or the first damage.
+#include "base/units.h"
+#include "formats/memray/memray.h"
+#include "formats/perf_data/profile.h"
+
+static bool sniff(struct slice head)
+{
+    return head.size >= sizeof MEMRAY_MAGIC &&
+           !memcmp(head.data, MEMRAY_MAGIC, sizeof MEMRAY_MAGIC);
+}
+
+// memray grows its file ahead of use. Without the zeros at the end, a record that a kill left half
+// written is seen to be cut.
+struct unpadded_stream {
+    struct stream stream;
+    uint64_t zeros; // Held back until something else follows them.
+};
+
+static struct error *unpadded_fill(struct stream *stream, char *into, size_t size, size_t *got_out)
+{
+    struct unpadded_stream *unpadded = (struct unpadded_stream *)stream;
+    for (struct slice bytes;;) {
+        TRY(stream_peek(stream->inner, 1, &bytes));
+        size_t filled = bytes.size;
+        while (filled && !bytes.data[filled - 1])
+            filled--;
+        if (filled && unpadded->zeros) {
+            *got_out = min_size(size, unpadded->zeros);
+            memset(into, 0, *got_out);
+            unpadded->zeros -= *got_out;
+            return NULL;
+        }
+        if (filled || !bytes.size)
+            return stream_read(stream->inner, into, min_size(size, filled), got_out);
+        unpadded->zeros += bytes.size;
+        stream_skip(stream->inner, bytes.size);
+    }
+}
+
+static struct error *read_header(struct stream *stream, struct memray_header *header_out)
+{
+    for (size_t wanted = SNIFF_BYTES; wanted <= MAX_RECORD_BYTES; wanted *= 2) {
+        struct slice bytes;
+        TRY(stream_peek(stream, wanted, &bytes));
+        struct cursor in = cursor_of(bytes);
+        TRY(memray_read_header(&in, header_out));
+        if (!in.failed) {
+            stream_skip(stream, bytes.size - in.rest.size);
+            return NULL;
+        }
+        if (bytes.size < wanted)
+            return error_new("this memray capture ends within its header");
+    }
+    return error_new(RECORD_TOO_LONG);
+}
+
+// Decodes records off `*bytes`, until fewer than `reserve` are left or one is cut or wrong.
+static const char *decode(struct memray *memray, struct slice *bytes, size_t reserve)
+{
+    typeof(memray_event) *record = memray->header.aggregated      ? memray_total
+                                   : memray->header.version >= 12 ? memray_event
+                                                                  : memray_old_event;
+    struct cursor in = cursor_of(*bytes);
+    while (in.rest.size >= reserve && !memray->ended) {
+        const char *wrong = record(memray, &in);
+        if (in.failed || wrong)
+            return in.failed ? NULL : wrong;
+        *bytes = in.rest;
+    }
+    return NULL;
+}
+
+static struct error *read_records(struct memray *memray, uint64_t header_bytes)
+{
+    struct stream *stream = memray->source->stream;
+    const char *wrong = NULL;
+    for (size_t wanted = STREAM_BLOCK_BYTES; !wrong && !memray->ended;) {
+        struct slice bytes;
+        TRY(stream_peek(stream, wanted, &bytes));
+        struct slice rest = bytes;
+        bool last = bytes.size < wanted;
+        wrong = decode(memray, &rest, last ? 1 : SHORT_RECORD_BYTES);
+        stream_skip(stream, bytes.size - rest.size);
+        wanted = rest.size < bytes.size ? STREAM_BLOCK_BYTES : wanted * 2;
+        if (!wrong && !memray->ended && (last || wanted > MAX_RECORD_BYTES))
+            wrong = last ? "the capture has no end record, so the process was killed or its file "
+                           "was cut"
+                         : RECORD_TOO_LONG;
+    }
+    if (wrong)
+        source_loss(memray->source, LOSS_DAMAGE,
+                    atom_text(atom_printf("%s; what comes before was read", wrong)), "byte",
+                    header_bytes + stream->position);
+    return NULL;
+}
+
+static void report_process(const struct memray *memray, struct sink *sink)
+{
+    const struct memray_header *header = &memray->header;
+    struct process_facts facts = process_facts_of((struct process_key){0, 0, header->pid});
+    facts.command = header->command;
+    facts.first_ns = header->start_ns;
+    facts.last_ns = max_i64(memray->last_ns, memray->now_ns);
+    sink->process(sink, &facts);
+    ARRAY_EACH(thread, &memray->threads)
+        if (thread->name)
+            sink->thread(sink, &(struct thread_name){facts.key, (int64_t)(thread->key & INT64_MAX),
+                                                     thread->name});
+}
+
+static void memray_destroy(struct memray **memray)
+{
+    map_deinit(&(*memray)->codes);
+    map_deinit(&(*memray)->frames);
+    map_deinit(&(*memray)->pushed);
+    map_deinit(&(*memray)->threads);
+    memray_stacks_deinit(&(*memray)->stacks);
+    free(*memray);
+}
+
+static struct error *read_memray(struct source *source)
+{
+    SCOPED(memray_destroy) struct memray *memray = xcalloc(1, sizeof *memray);
+    const struct memray_header *header = &memray->header;
+    TRY(read_header(source->stream, &memray->header));
+    uint64_t header_bytes = source->stream->position;
+    struct unpadded_stream *unpadded = xcalloc(1, sizeof *unpadded);
+    unpadded->stream = (struct stream){.fill = unpadded_fill, .inner = source->stream};
+    source->stream = &unpadded->stream;
+
+    memray->source = source;
+    memray->now_ns = memray->last_ns = header->start_ns;
+    memray->stacks.modules.provenance.ended_s =
+        max_i64(header->start_ns, header->end_ns) / SECOND + 1;
+    struct sink *sink = source_sink(source);
+    enum heap_detail detail = header->aggregated   ? HEAP_SURVIVORS
+                              : header->timestamps ? HEAP_TIMESTAMPS
+                                                   : HEAP_EVENTS;
+    if (sink->heap)
+        memray->heap =
+            sink->heap(sink, &(struct heap_facts){{0, 0, header->pid}, detail, header->start_ns});
+
+    struct error *error = read_records(memray, header_bytes);
+    memray_flush(memray);
+    if (memray->heap)
+        memray->heap->close(memray->heap);
+    report_process(memray, sink);
+    report_module_problems(&memray->stacks.modules, sink, source->order);
+    return error;
+}
+
+const struct format memray_format = {"memray", "memray's captures", NULL, sniff, read_memray};

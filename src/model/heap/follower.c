@@ -1,0 +1,336 @@
+#include "model/heap/follower.h"
+
+#include "base/number.h"
+#include "base/units.h"
+#include "base/varint.h"
+#include "model/builder.h"
+#include "model/heap/replay.h"
+
+// The instants at which the replay pauses. Each comes before the events of its time.
+enum stop {
+    STOP_STEP, // The end of the present step.
+    STOP_SINCE,
+    STOP_AT,
+    STOP_UNTIL,
+    STOP_COUNT,
+};
+
+#define NEVER INT64_MAX
+
+struct follower {
+    struct heap_sink sink;
+    struct builder *builder;
+    struct heap_process process;
+    struct heap_curve curve;
+    struct heap_replay *replay;
+    const struct grid *grid; // NULL until the whole run has been read.
+    int64_t stops[STOP_COUNT];
+    struct span events;
+    int64_t last_ns;      // Of the process, which may outlive its last event. Set with `grid`.
+    int64_t highest_size; // Of those given to `size`.
+    size_t index;         // Among the waiting.
+};
+
+static bool query_names_times(const struct query *query)
+{
+    return query_has_window(query) || query->heap.has_instant ||
+           (query->align_first && (query->needs & (NEED_TIMELINE | NEED_SAMPLE_TIMELINE)));
+}
+
+static void put_sample(const struct follower *follower, const char *metric, int64_t tid,
+                       stack_id stack, struct heap_amount amount, int64_t at_ns)
+{
+    if (!amount.count && !amount.bytes)
+        return;
+    struct sink *sink = &follower->builder->sink;
+    struct process_key process = follower->process.facts.process;
+    const struct grid *grid = follower->grid;
+    // The replay has applied the window, so the sample must not fall out of it again.
+    if (grid && query_has_window(follower->builder->query))
+        at_ns =
+            min_i64(max_i64(max_i64(at_ns, grid->origin_ns), grid->since_ns), grid->until_ns - 1);
+    struct sample sample = {
+        {atom_of_string(metric), atom_of_string("bytes"), process.host, 0, process.pid, tid, stack},
+        at_ns,
+        amount.count,
+        amount.bytes};
+    sink->samples(sink, &sample, 1);
+}
+
+static int64_t tid_of(const struct heap_replay *replay, const struct heap_site *site)
+{
+    return replay->threads.items[site->key.thread].key;
+}
+
+// The run is at least as long as this process so far, so its buckets are multiples of this width.
+static int64_t step_end(const struct follower *follower, int64_t at_ns)
+{
+    const struct grid *grid = follower->grid;
+    if (grid)
+        return floor_to(at_ns, grid->granularity_ns, grid->origin_ns) + grid->granularity_ns;
+    int64_t width = MILLISECOND;
+    while ((at_ns - follower->events.start_ns) / width > DEFAULT_BUCKETS)
+        width *= 10;
+    width = follower->builder->query->granularity_ns ?: width;
+    return floor_to(at_ns, width, 0) + width;
+}
+
+static void end_step(struct follower *follower)
+{
+    static const enum heap_metric flows[] = {HEAP_ALLOCATED, HEAP_TEMPORARY};
+    struct heap_replay *replay = follower->replay;
+    int64_t at_ns = follower->events.end_ns;
+    ARRAY_EACH(index, &replay->changed) {
+        struct heap_site *site = &replay->sites.items[*index];
+        for (const enum heap_metric *flow = flows; flow < flows + COUNT_OF(flows); flow++) {
+            put_sample(follower, heap_metric_name(*flow), tid_of(replay, site), site->key.stack,
+                       site->amounts[*flow], at_ns);
+            site->amounts[*flow] = (struct heap_amount){0};
+        }
+        site->changed = false;
+    }
+    replay->changed.count = 0;
+    if (follower->builder->query->needs & NEED_TIMELINE)
+        ARRAY_PUSH(&follower->curve.steps,
+                   (struct heap_step){at_ns, replay->highest_bytes, replay->level.bytes});
+    replay->highest_bytes = replay->level.bytes;
+}
+
+static void pause_at(struct follower *follower, enum stop stop)
+{
+    struct heap_replay *replay = follower->replay;
+    if (stop == STOP_STEP)
+        end_step(follower);
+    else if (stop == STOP_SINCE)
+        heap_replay_observe(replay, follower->stops[stop]);
+    else
+        ARRAY_EACH(site, &replay->sites)
+            put_sample(follower, stop == STOP_AT ? LIVE_METRIC : SURVIVING_METRIC,
+                       tid_of(replay, site), site->key.stack,
+                       stop == STOP_AT ? site->live : site->amounts[HEAP_LEAKED], NO_TIME);
+    follower->stops[stop] = NEVER;
+}
+
+static void replay_events(struct heap_sink *sink, const struct heap_event *events, size_t count)
+{
+    struct follower *follower = (struct follower *)sink;
+    const struct query *query = follower->builder->query;
+    bool stepwise = query->needs & (NEED_TIMELINE | NEED_SAMPLE_TIMELINE | NEED_SAMPLE_ORDER);
+    for (size_t taken; count; events += taken, count -= taken) {
+        int64_t now_ns = events->at_ns, next_ns = NEVER;
+        if (follower->events.start_ns == NO_TIME)
+            follower->events.start_ns = now_ns;
+        for (enum stop stop = 0; stop < STOP_COUNT; stop++) {
+            if (follower->stops[stop] <= now_ns)
+                pause_at(follower, stop);
+            if (stop == STOP_STEP && stepwise && follower->stops[stop] == NEVER)
+                follower->stops[stop] = step_end(follower, now_ns);
+            next_ns = min_i64(next_ns, follower->stops[stop]);
+        }
+        for (taken = 1; taken < count && events[taken].at_ns < next_ns;)
+            taken++;
+        heap_replay_events(follower->replay, events, taken);
+        follower->events.end_ns = events[taken - 1].at_ns;
+    }
+}
+
+static void take_total(struct heap_sink *sink, const struct heap_total *total)
+{
+    struct follower *follower = (struct follower *)sink;
+    for (enum heap_metric metric = 0; metric < HEAP_METRIC_COUNT; metric++)
+        put_sample(follower, heap_metric_name(metric), total->tid, total->stack,
+                   total->amounts[metric], NO_TIME);
+    follower->process.peak_bytes =
+        add_capped(follower->process.peak_bytes, total->amounts[HEAP_PEAK].bytes);
+}
+
+static void take_size(struct heap_sink *sink, int64_t at_ns, int64_t bytes)
+{
+    struct follower *follower = (struct follower *)sink;
+    span_join(&follower->events, (struct span){at_ns, at_ns});
+    if (follower->builder->query->needs & NEED_TIMELINE)
+        ARRAY_PUSH(&follower->curve.steps, (struct heap_step){at_ns, bytes, bytes});
+    if (bytes >= follower->highest_size) {
+        follower->highest_size = bytes;
+        follower->process.peak_at_ns = at_ns;
+    }
+}
+
+static void put_details(const struct follower *follower, struct heap_tables *tables)
+{
+    const struct heap_replay *replay = follower->replay;
+    const struct heap_facts *facts = &follower->process.facts;
+    bool timed = facts->detail == HEAP_TIMESTAMPS;
+    ARRAY_EACH(thread, &replay->threads)
+        for (uint16_t axis = 0; axis < HEAP_AXIS_COUNT; axis++)
+            for (uint16_t number = 0; number < HEAP_BINS; number++)
+                if (thread->bins[axis][number].count && (timed || axis != HEAP_AXIS_LIFETIME))
+                    ARRAY_PUSH(&tables->bins, (struct heap_bin){{facts->process, thread->key},
+                                                                axis,
+                                                                number,
+                                                                thread->bins[axis][number]});
+    ARRAY_EACH(site, &replay->sites)
+        if (timed && site->lifetimes.count)
+            ARRAY_PUSH(&tables->lifetimes,
+                       (struct heap_lifetime){{facts->process, tid_of(replay, site)},
+                                              site->key.stack,
+                                              site->lifetimes});
+}
+
+static void end_replay(struct follower *follower)
+{
+    const struct heap_replay *replay = follower->replay;
+    end_step(follower);
+    // A process holds nothing once it has ended, but what it never freed survives any range.
+    for (enum stop stop = STOP_SINCE; stop < STOP_COUNT; stop++)
+        if (follower->stops[stop] != NEVER &&
+            (stop == STOP_UNTIL || follower->stops[stop] - 1 <= follower->last_ns))
+            pause_at(follower, stop);
+    for (size_t i = 0; i < heap_replay_total_count(replay); i++) {
+        struct heap_total total = heap_replay_total(replay, i);
+        take_total(&follower->sink, &total);
+    }
+    follower->process.peak_at_ns = replay->level.peak_at_ns;
+    if (follower->builder->query->needs & NEED_HEAP)
+        put_details(follower, &follower->builder->heaps.tables);
+}
+
+static void widen_process(const struct follower *follower)
+{
+    struct process_facts facts = process_facts_of(follower->process.facts.process);
+    facts.first_ns = follower->events.start_ns;
+    facts.last_ns = follower->events.end_ns;
+    follower->builder->sink.process(&follower->builder->sink, &facts);
+}
+
+static void close_follower(struct heap_sink *sink)
+{
+    struct follower *follower = (struct follower *)sink;
+    struct heap_share *share = &follower->builder->heaps;
+    widen_process(follower);
+    if (follower->replay->threads.count)
+        end_replay(follower);
+    else if (follower->highest_size < follower->process.peak_bytes)
+        follower->process.peak_at_ns = NO_TIME; // It came between two readings.
+    ARRAY_PUSH(&share->tables.processes, follower->process);
+    ARRAY_PUSH(&share->curves, follower->curve);
+    heap_replay_destroy(follower->replay);
+    free(follower);
+}
+
+// The journal orders by time alone, so each record's "time" is its number.
+static uint8_t *begin_record(struct follower *follower)
+{
+    struct heap_share *share = &follower->builder->heaps;
+    return varint_put(journal_begin(&share->journal, 0, share->journalled++), follower->index);
+}
+
+static void journal_events(struct heap_sink *sink, const struct heap_event *events, size_t count)
+{
+    struct follower *follower = (struct follower *)sink;
+    for (const struct heap_event *event = events; count && event < events + count; event++) {
+        const uint64_t fields[] = {
+            event->action,        (uint64_t)(event->at_ns - follower->process.facts.start_ns),
+            event->address,       (uint64_t)event->size_bytes,
+            (uint64_t)event->tid, event->stack};
+        uint8_t *at = begin_record(follower);
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            at = varint_put(at, fields[i]);
+        journal_end(&follower->builder->heaps.journal, at);
+        span_join(&follower->events, (struct span){event->at_ns, event->at_ns});
+    }
+}
+
+static void journal_close_record(struct heap_sink *sink)
+{
+    struct follower *follower = (struct follower *)sink;
+    widen_process(follower);
+    journal_end(&follower->builder->heaps.journal,
+                varint_put(begin_record(follower), HEAP_ACTION_COUNT));
+}
+
+struct heap_sink *builder_follow_heap(struct sink *sink, const struct heap_facts *facts)
+{
+    struct builder *builder = (struct builder *)sink;
+    const struct heap_query *query = &builder->query->heap;
+    int threshold = query->has_threshold ? query->temporary_threshold : DEFAULT_TEMPORARY_THRESHOLD;
+    struct follower *follower = xmalloc(sizeof *follower);
+    *follower = (struct follower){
+        .sink = {replay_events, take_total, take_size, close_follower},
+        .builder = builder,
+        .process = {*facts, 0, NO_TIME, threshold},
+        .curve = {facts->process},
+        .replay = heap_replay_create(threshold),
+        .stops = {NEVER, NEVER, NEVER, NEVER},
+        .events = NO_SPAN,
+        .last_ns = NO_TIME,
+    };
+    if (facts->detail > HEAP_EVENTS) {
+        follower->process.temporary_threshold = DEFAULT_TEMPORARY_THRESHOLD;
+    } else if (query_names_times(builder->query)) {
+        follower->sink =
+            (struct heap_sink){journal_events, take_total, take_size, journal_close_record};
+        follower->index = builder->heaps.waiting.count;
+        ARRAY_PUSH(&builder->heaps.waiting, follower);
+    }
+    return &follower->sink;
+}
+
+static void apply_grid(struct follower *follower, const struct grid *grid)
+{
+    const struct query *query = follower->builder->query;
+    const struct lane *lane = MAP_FIND(&follower->builder->lanes, &follower->process.facts.process);
+    follower->grid = grid;
+    follower->last_ns = lane ? lane->facts.last_ns : NO_TIME;
+    follower->replay->since_ns = grid->since_ns;
+    follower->replay->until_ns = grid->until_ns;
+    if (query->since_ns)
+        follower->stops[STOP_SINCE] = grid->since_ns;
+    if (query->heap.has_instant)
+        follower->stops[STOP_AT] = grid->origin_ns + query->heap.instant_ns + 1;
+    if (query->heap.surviving)
+        follower->stops[STOP_UNTIL] = min_i64(grid->until_ns, NEVER - 1);
+}
+
+struct error *heap_share_replay(struct builder *builder, const struct grid *grid)
+{
+    struct heap_share *share = &builder->heaps;
+    TRY(journal_close(&share->journal));
+    ARRAY_EACH(follower, &share->waiting)
+        apply_grid(*follower, grid);
+    struct journal_reader reader;
+    journal_reader_init(&reader, &share->journal.blocks);
+    for (struct journal_record record; journal_read(&reader, &record);) {
+        struct follower **follower = &share->waiting.items[varint_get(&record.payload)];
+        struct heap_event event = {.action = (uint8_t)varint_get(&record.payload)};
+        if (event.action == HEAP_ACTION_COUNT) {
+            close_follower(&(*follower)->sink);
+            *follower = NULL;
+            continue;
+        }
+        event.at_ns = (int64_t)varint_get(&record.payload) + (*follower)->process.facts.start_ns;
+        event.address = varint_get(&record.payload);
+        event.size_bytes = (int64_t)varint_get(&record.payload);
+        event.tid = (int64_t)varint_get(&record.payload);
+        event.stack = (stack_id)varint_get(&record.payload);
+        replay_events(&(*follower)->sink, &event, 1);
+    }
+    return journal_reader_finish(&reader);
+}
+
+void heap_share_deinit(struct heap_share *share)
+{
+    heap_tables_deinit(&share->tables);
+    ARRAY_EACH(curve, &share->curves)
+        array_deinit(&curve->steps);
+    array_deinit(&share->curves);
+    journal_deinit(&share->journal);
+    ARRAY_EACH(follower, &share->waiting) {
+        if (*follower) {
+            heap_replay_destroy((*follower)->replay);
+            array_deinit(&(*follower)->curve.steps);
+        }
+        free(*follower);
+    }
+    array_deinit(&share->waiting);
+}
