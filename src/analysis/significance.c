@@ -55,10 +55,10 @@ static double exact_p(const ranking *all, size_t chosen, size_t observed)
     return fmin(1, 2 * fmin(below, above) / total);
 }
 
-// With the correction for continuity.
-static double normal_p(double distance, double variance)
+// With the correction for continuity. `spread` is the variance.
+static double normal_p(double distance, double spread)
 {
-    return variance > 0 ? erfc(fmax(fabs(distance) - 0.5, 0) / sqrt(2 * variance)) : 1;
+    return spread > 0 ? erfc(fmax(fabs(distance) - 0.5, 0) / sqrt(2 * spread)) : 1;
 }
 
 static double log_choose(double n, double k)
@@ -80,11 +80,11 @@ struct rank_test rank_test(const real_list *a, const real_list *b)
 
     double m = (double)a->count, n = (double)b->count, both = m + n;
     double u = ((double)ranks - m * (m + 1)) / 2;
-    double variance = m * n / 12 * (both + 1 - ties / (both * (both - 1)));
+    double spread = m * n / 12 * (both + 1 - ties / (both * (both - 1)));
     bool exact = a->count <= MOST_EXACT_VALUES && b->count <= MOST_EXACT_VALUES;
     return (struct rank_test){fmin(u, m * n - u),
                               exact ? exact_p(&all, a->count, ranks)
-                                    : normal_p(u - m * n / 2, variance),
+                                    : normal_p(u - m * n / 2, spread),
                               fmin(1, 2 * exp(-log_choose(both, m)))};
 }
 
@@ -103,4 +103,27 @@ double count_test(int64_t a, int64_t b, double share)
         tail += exp(log_choose(n, k) + k * log(share) + (n - k) * log1p(-share));
     }
     return fmin(1, 2 * tail);
+}
+
+// By the finite series in the cosine of atan(t / sqrt(degrees)): Abramowitz and Stegun, 26.7.3-4.
+double student_p(double t, size_t degrees)
+{
+    double angle = atan(fabs(t) / sqrt((double)degrees)), cosine = cos(angle);
+    bool odd = degrees % 2;
+    double sum = 0, term = odd ? cosine : 1;
+    for (size_t power = odd; power + 2 <= degrees; power += 2) {
+        sum += term;
+        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
+    }
+    return fmax(0, 1 - (odd ? M_2_PI * (angle + sin(angle) * sum) : sin(angle) * sum));
+}
+
+double t_test(const real_list *a, const real_list *b)
+{
+    double m = (double)a->count, n = (double)b->count, distance = mean(a) - mean(b);
+    double squares = (m > 1 ? (m - 1) * variance(a) : 0) + (n > 1 ? (n - 1) * variance(b) : 0);
+    if (distance == 0)
+        return 1;
+    return student_p(distance / sqrt(squares / (m + n - 2) * (1 / m + 1 / n)),
+                     a->count + b->count - 2);
 }

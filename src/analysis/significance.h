@@ -16,3 +16,9 @@ struct rank_test rank_test(const real_list *a, const real_list *b);
 // The two-sided p of seeing `a` and `b` events, if each falls on the first side with probability
 // `share`. Exact up to 10,000 events, and the normal approximation beyond.
 double count_test(int64_t a, int64_t b, double share);
+
+// The two-sided p of Student's `t` with that many degrees of freedom, at least 1.
+double student_p(double t, size_t degrees);
+
+// The two-sided p of Student's test with pooled variance. The lists need three values between them.
+double t_test(const real_list *a, const real_list *b);

@@ -19,7 +19,7 @@ double quantile(real_list *values, double fraction)
 }
 
 // Taken from the first value, so that the mean of equal values is exactly that value.
-static double mean(const real_list *values)
+double mean(const real_list *values)
 {
     double sum = 0;
     ARRAY_EACH(value, values)
@@ -37,4 +37,35 @@ double correlation(const real_list *x, const real_list *y)
         yy += dy * dy;
     }
     return xx > 0 && yy > 0 ? fmax(-1, fmin(1, xy / sqrt(xx * yy))) : NAN;
+}
+
+double variance(const real_list *values)
+{
+    double centre = mean(values), sum = 0;
+    ARRAY_EACH(value, values)
+        sum += (*value - centre) * (*value - centre);
+    return values->count > 1 ? sum / (double)(values->count - 1) : NAN;
+}
+
+real_list real_list_copy(const real_list *values)
+{
+    real_list copy = {0};
+    ARRAY_EACH(value, values)
+        ARRAY_PUSH(&copy, *value);
+    return copy;
+}
+
+struct estimate estimate_median(const real_list *values)
+{
+    SCOPED(array_deinit) real_list sorted = real_list_copy(values);
+    struct estimate estimate = {median(&sorted), NAN, NAN};
+    double n = (double)sorted.count, tail = 0;
+    for (size_t k = 0; k < sorted.count / 2; k++) {
+        tail += exp(lgamma(n + 1) - lgamma((double)k + 1) - lgamma(n - (double)k + 1) - n * M_LN2);
+        if (2 * tail > 0.05)
+            break;
+        estimate.low = sorted.items[k];
+        estimate.high = sorted.items[sorted.count - 1 - k];
+    }
+    return estimate;
 }

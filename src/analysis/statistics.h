@@ -16,3 +16,20 @@ static inline double median(real_list *values)
 
 // Pearson's r of two lists of one length. NaN if either does not vary.
 double correlation(const real_list *x, const real_list *y);
+
+// NaN if the list is empty.
+double mean(const real_list *values);
+
+// The sample variance; NaN for fewer than two values.
+double variance(const real_list *values);
+
+struct estimate {
+    double median;
+    double low, high; // NaN for fewer than six values.
+};
+
+// The median, between the order statistics that hold the true one with a chance of 95% or more.
+struct estimate estimate_median(const real_list *values);
+
+// For the caller to deinitialise.
+real_list real_list_copy(const real_list *values);

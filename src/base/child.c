@@ -1,7 +1,12 @@
 #include "base/child.h"
 
+#include "base/clock.h"
+#include "base/interrupt.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,6 +15,10 @@
 enum {
     MAX_SETTINGS_BYTES = 32 << 10,
 };
+
+#define GRACE_NS (500 * MILLISECOND) // Between SIGTERM and SIGKILL.
+#define LOOK_NS \
+    (100 * MILLISECOND) // An interruption that slips in before a wait is seen this late.
 
 // 0 if `path` can be run, else the reason.
 static int check_program(const char *path)
@@ -105,4 +114,75 @@ void child_deinit(struct child *child)
 int exit_status_of(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+// vfork, because copying and then tearing down sonde's address space would be timed with the child.
+static pid_t spawn(const struct launch *launch, const sigset_t *mask, volatile int *failure_out)
+{
+    // NOLINTBEGIN(bugprone-unsafe-functions, clang-analyzer-*fork)
+    pid_t pid = vfork();
+    if (pid)
+        return pid;
+    setpgid(0, 0);
+    if (dup2(launch->output, STDOUT_FILENO) >= 0 && dup2(launch->errors, STDERR_FILENO) >= 0 &&
+        (!launch->folder || chdir(launch->folder) == 0)) {
+        close(STDIN_FILENO);
+        open("/dev/null", O_RDONLY);
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvpe(launch->path, launch->argv, launch->environment ?: environ);
+    }
+    *failure_out = errno;
+    _exit(EXIT_CANNOT_RUN);
+    // NOLINTEND(bugprone-unsafe-functions, clang-analyzer-*fork)
+}
+
+// Whether it has ended by then. It is not reaped, so that its group's id stays its own.
+static bool await_end(pid_t pid, const sigset_t *ended, int64_t until_ns, bool interruptible)
+{
+    for (int64_t left_ns; (left_ns = until_ns - monotonic_ns()) > 0;) {
+        struct timespec wait = timespec_of(min_i64(left_ns, LOOK_NS));
+        sigtimedwait(ended, NULL, &wait);
+        siginfo_t child = {0};
+        if (waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid)
+            return true;
+        if (interruptible && interrupt_pending())
+            break;
+    }
+    return false;
+}
+
+static int64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+struct execution child_run(const struct launch *launch)
+{
+    sigset_t ended, mask;
+    sigemptyset(&ended);
+    sigaddset(&ended, SIGCHLD);
+    signal(SIGCHLD, SIG_DFL); // If sonde was started with it ignored, no status would be kept.
+    sigprocmask(SIG_BLOCK, &ended, &mask);
+
+    struct execution execution = {0};
+    struct rusage usage = {0};
+    volatile int failure = 0;
+    int64_t started_ns = monotonic_ns();
+    pid_t pid = spawn(launch, &mask, &failure);
+    execution.start_failure = pid < 0 ? errno : failure;
+    int64_t until_ns = launch->timeout_ns ? started_ns + launch->timeout_ns : INT64_MAX;
+    if (pid > 0 && !await_end(pid, &ended, until_ns, true)) {
+        execution.timed_out = !interrupt_pending();
+        kill(-pid, SIGTERM);
+        await_end(pid, &ended, monotonic_ns() + GRACE_NS, false);
+        kill(-pid, SIGKILL);
+    }
+    execution.wall_ns = monotonic_ns() - started_ns;
+    if (pid > 0)
+        TEMP_FAILURE_RETRY(wait4(pid, &execution.wait_status, 0, &usage));
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    execution.user_ns = timeval_ns(usage.ru_utime);
+    execution.system_ns = timeval_ns(usage.ru_stime);
+    execution.peak_rss_bytes = usage.ru_maxrss * 1024;
+    return execution;
 }

@@ -34,3 +34,29 @@ void child_deinit(struct child *child);
 
 // A status from waitpid as a shell reports it: 128 + N for signal N.
 int exit_status_of(int wait_status);
+
+// A program to run to its end, in a process group of its own and with no standard input.
+struct launch {
+    const char *path; // From `find_program`, or relative to `folder`.
+    char *const *argv;
+    char *const *environment; // NULL for sonde's.
+    const char *folder;       // NULL for sonde's.
+    int output, errors;       // Descriptors.
+    int64_t timeout_ns;       // 0 for none.
+};
+
+struct execution {
+    int wait_status;
+    int start_failure; // An errno, if it did not start.
+    bool timed_out;
+    int64_t wall_ns, user_ns, system_ns; // The last two include the children that it waited for.
+    int64_t peak_rss_bytes; // Of its largest process, and never less than the caller's.
+};
+
+// A time-out, or an interruption that sonde has deferred, ends the whole group.
+struct execution child_run(const struct launch *launch);
+
+static inline bool execution_succeeded(const struct execution *execution)
+{
+    return !execution->wait_status && !execution->start_failure && !execution->timed_out;
+}

@@ -33,11 +33,12 @@ struct cause {
     atom benchmark, metric;
     int64_t rank; // From 1.
     atom domain;  // Such as cpu, wait, heap or syscall.
-    atom name;    // The function that is responsible.
+    atom name;    // The function that is responsible, after the call or program if there is one.
     atom source;  // FILE:LINE.
     atom detail;  // What rose, in words.
     atom unit;
     double base, new, explained_pct;
+    atom function; // Alone; 0 if it is not in the user's code.
 };
 
 typedef ARRAY(struct judgement) judgement_list;

@@ -39,11 +39,12 @@ void save_benchmarks(struct saving *saving)
                db_atom(row->base_commit), db_atom(row->explanation), db_finite(row->base),
                db_finite(row->new), db_finite(row->change_pct), db_finite(row->p));
     ARRAY_EACH(row, &model->causes)
-        DB_RUN(db, "INSERT INTO cause VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", saving->run,
-               db_integer(row - model->causes.items), db_atom(row->benchmark), db_atom(row->metric),
-               db_integer(row->rank), db_atom(row->domain), db_atom(row->name),
-               db_atom(row->source), db_atom(row->detail), db_atom(row->unit), db_finite(row->base),
-               db_finite(row->new), db_finite(row->explained_pct));
+        DB_RUN(db, "INSERT INTO cause VALUES (?,?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               saving->run, db_integer(row - model->causes.items), db_atom(row->benchmark),
+               db_atom(row->metric), db_integer(row->rank), db_atom(row->domain),
+               db_atom(row->name), db_atom(row->source), db_atom(row->detail), db_atom(row->unit),
+               db_finite(row->base), db_finite(row->new), db_finite(row->explained_pct),
+               db_atom(row->function));
 }
 
 void database_measurements(struct db *db, int64_t id, measurement_list *list)
@@ -83,12 +84,12 @@ void database_causes(struct db *db, int64_t id, cause_list *list)
 {
     DB_EACH(row, db,
             "SELECT benchmark, metric, rank, domain, name, source, detail, unit, base, new, "
-            "explained_pct FROM cause WHERE run_id = ? ORDER BY id",
+            "explained_pct, function FROM cause WHERE run_id = ? ORDER BY id",
             db_integer(id))
         ARRAY_PUSH(list, (struct cause){row_atom(row, 0), row_atom(row, 1), row_total(row, 2),
                                         row_atom(row, 3), row_atom(row, 4), row_atom(row, 5),
                                         row_atom(row, 6), row_atom(row, 7), row_real(row, 8),
-                                        row_real(row, 9), row_real(row, 10)});
+                                        row_real(row, 9), row_real(row, 10), row_atom(row, 11)});
 }
 
 void load_benchmarks(struct loading *loading)

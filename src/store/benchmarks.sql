@@ -25,7 +25,7 @@ CREATE TABLE judgement (
 CREATE TABLE cause (
     run_id INTEGER NOT NULL REFERENCES run ON DELETE CASCADE, id INTEGER NOT NULL,
     benchmark TEXT, metric TEXT, rank INTEGER NOT NULL, domain TEXT, name TEXT, source TEXT,
-    detail TEXT, unit TEXT, base NUMERIC, new NUMERIC, explained_pct REAL,
+    detail TEXT, unit TEXT, base NUMERIC, new NUMERIC, explained_pct REAL, function TEXT,
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
@@ -41,5 +41,6 @@ SELECT run_id, benchmark, metric, unit, base, new, change_pct, p_value, verdict,
 FROM judgement;
 
 CREATE VIEW causes AS
-SELECT run_id, benchmark, metric, rank, domain, name, source, base, new, unit, explained_pct, detail
+SELECT run_id, benchmark, metric, rank, domain, name, source, base, new, unit, explained_pct,
+    detail, function
 FROM cause;

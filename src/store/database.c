@@ -177,22 +177,3 @@ struct error *database_add(const char *path, void (*change)(struct db *, void *)
         TRY(add_to_new(path, change, argument, &done));
     return done ? NULL : add_into(path, path, change, argument);
 }
-
-struct import {
-    const struct model *model;
-    int64_t id;
-};
-
-static void import_run(struct db *db, void *argument)
-{
-    struct import *import = argument;
-    import->id = database_save_run(db, import->model, UNKNOWN);
-}
-
-struct error *database_import(const char *path, const struct model *model, int64_t *id_out)
-{
-    struct import import = {model, UNKNOWN};
-    TRY(database_add(path, import_run, &import));
-    *id_out = import.id;
-    return NULL;
-}

@@ -27,12 +27,8 @@ MUST_CHECK struct error *database_change(struct db *db, void (*change)(struct db
 MUST_CHECK struct error *database_add(const char *path, void (*change)(struct db *, void *),
                                       void *argument);
 
-// Adds the run to the database at `path`, which appears only with its first run in it.
-// The model must have been built with NEED_EVERYTHING.
-MUST_CHECK struct error *database_import(const char *path, const struct model *model,
-                                         int64_t *id_out);
-
 // Within a transaction, adds the run under `id`, or under a new one for UNKNOWN, and returns it.
+// The model must have been built with NEED_EVERYTHING.
 int64_t database_save_run(struct db *db, const struct model *model, int64_t id);
 
 // `selector` is an id, "label=L", "commit=C" (a prefix will do) or "latest". Of several runs that
@@ -42,6 +38,13 @@ MUST_CHECK struct error *database_find_run(struct db *db, const char *selector, 
 
 // `builder` must get nothing but stored runs.
 MUST_CHECK struct error *database_load_run(struct db *db, int64_t id, struct builder *builder);
+
+#define RUN_COLUMNS                                                                           \
+    "id, label, commit_id, branch, host, command, source, benchmark, commit_time_ns, dirty, " \
+    "parent_run_id, started_ns"
+
+// Of a row that starts with RUN_COLUMNS.
+struct run row_run(sqlite3_stmt *row);
 
 // These add one run's rows to `list`, and report failure through `db->error`.
 void database_measurements(struct db *db, int64_t id, measurement_list *list);

@@ -52,6 +52,14 @@ int64_t loaded_time(struct loading *loading, sqlite3_stmt *row, int column)
     return at_ns;
 }
 
+struct run row_run(sqlite3_stmt *row)
+{
+    return (struct run){row_amount(row, 0), row_atom(row, 1),    row_atom(row, 2),
+                        row_atom(row, 3),   row_atom(row, 4),    row_atom(row, 5),
+                        row_atom(row, 6),   row_atom(row, 7),    row_amount(row, 8),
+                        row_amount(row, 9), row_amount(row, 10), row_total(row, 11)};
+}
+
 static void load_header(struct loading *loading, sqlite3_stmt *row)
 {
     struct stored_facts *stored = &loading->builder->stored;
@@ -75,10 +83,7 @@ static void load_header(struct loading *loading, sqlite3_stmt *row)
     }
     stored->grid = grid;
     stored->preset_text = row_atom(row, 16);
-    stored->run = (struct run){row_amount(row, 0), row_atom(row, 1),    row_atom(row, 2),
-                               row_atom(row, 3),   row_atom(row, 4),    row_atom(row, 5),
-                               row_atom(row, 6),   row_atom(row, 7),    row_amount(row, 8),
-                               row_amount(row, 9), row_amount(row, 10), row_total(row, 11)};
+    stored->run = row_run(row);
 }
 
 struct error *database_load_run(struct db *db, int64_t id, struct builder *builder)
@@ -87,8 +92,7 @@ struct error *database_load_run(struct db *db, int64_t id, struct builder *build
     struct sink *sink = &builder->sink;
     db_script(db, "BEGIN"); // So that no other process removes the run half way.
     DB_EACH(row, db,
-            "SELECT id, label, commit_id, branch, host, command, source, benchmark, "
-            "commit_time_ns, dirty, parent_run_id, started_ns, granularity_ns, aligned_first, "
+            "SELECT " RUN_COLUMNS ", granularity_ns, aligned_first, "
             "profile_width_ns, profile_width_source, preset_yaml FROM run WHERE id = ?",
             loading.run)
         load_header(&loading, row);
