@@ -51,9 +51,9 @@ static void put_totals(struct table *table, const struct model *model, enum heap
     table_put(table, "allocated_bytes", "Allocated", bytes_value(allocated.bytes));
     table_put(table, "temporary_bytes", "Temporary", bytes_value(temporary.bytes));
     table_put(table, "leaked_bytes", "Leaked", bytes_value(leaked.bytes));
-    table_put(table, "allocated_count", "Blocks", count_value(allocated.count));
-    table_put(table, "temporary_count", "Temporary blocks", count_value(temporary.count));
-    table_put(table, "leaked_count", "Leaked blocks", count_value(leaked.count));
+    table_put(table, "allocated_count", "Allocations", count_value(allocated.count));
+    table_put(table, "temporary_count", "Temporaries", count_value(temporary.count));
+    table_put(table, "leaked_count", "Leaks", count_value(leaked.count));
 }
 
 static int64_t highest_rss(const struct model *model)

@@ -45,7 +45,7 @@ struct error *memray_read_header(struct cursor *in, struct memray_header *header
         return error_new("it does not start as a memray capture does");
     if (header.version < OLDEST_VERSION || header.version > NEWEST_VERSION)
         return error_new("it is a memray capture of format version %d, and sonde reads versions %d "
-                         "to %d, which memray 1.7 to 1.20 write",
+                         "to %d, which memray 1.7 to 1.21 write",
                          header.version, OLDEST_VERSION, NEWEST_VERSION);
     if (header.version >= 12)
         header.python_minor = (int)(cursor_u32(in) >> 16 & 0xff);

@@ -42,7 +42,7 @@ const char *memray_add_native(struct memray_stacks *stacks, uint64_t parent,
 void memray_add_segment(struct memray_stacks *stacks, atom path, uint64_t bias, uint64_t address,
                         uint64_t size)
 {
-    bool is_file = slice_starts_with(atom_slice(path), "/");
+    bool is_file = slice_contains(atom_slice(path), "/"); // The vdso has only a name.
     struct module *module = modules_get(
         &stacks->modules, &(struct module_key){path, is_file ? MODULE_FILE : MODULE_DATA});
     struct image_layout *layout = MAP_GET(&stacks->layouts, &module);
