@@ -68,6 +68,8 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 // An unsigned LEB128 number.
 ALWAYS_INLINE uint64_t cursor_varint(struct cursor *cursor)
 {
+    if (__builtin_expect(cursor->rest.size && (uint8_t)cursor->rest.data[0] < 0x80, true))
+        return cursor_u8(cursor);
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = cursor_u8(cursor);

@@ -37,8 +37,10 @@ static const char *switch_thread(struct memray *memray, struct cursor *in)
     uint64_t thread = cursor_u64(in);
     if (in->failed)
         return NULL;
-    MAP_GET(&memray->threads, &memray->thread)->top = memray->top;
-    memray->top = MAP_GET(&memray->threads, &thread)->top;
+    MAP_GET(&memray->threads, &memray->thread)->path = memray->path;
+    struct python_path *resumed = &MAP_GET(&memray->threads, &thread)->path;
+    memray->path = *resumed;
+    *resumed = (struct python_path){0};
     memray->thread = thread;
     return NULL;
 }
@@ -120,19 +122,5 @@ const char *memray_memory(struct memray *memray, uint64_t ms, uint64_t rss_bytes
                                           atom_of_string("program.rss_bytes"),
                                           at_ns,
                                           (double)rss_bytes});
-    return NULL;
-}
-
-const char *memray_find_stack(struct memray *memray, uint64_t thread, uint64_t python,
-                              uint64_t native, uint64_t generation, stack_id *stack_out)
-{
-    struct memray_stacks *stacks = &memray->stacks;
-    if (python > stacks->python.count || native > stacks->native.count ||
-        (native && generation > stacks->maps.count))
-        return UNDEFINED_FRAME;
-    uint64_t skipped = thread == memray->header.main_thread ? memray->header.skipped_frames : 0;
-    *stack_out = memray_stack(stacks, (struct stack_key){(uint32_t)python, (uint32_t)native,
-                                                         (uint32_t)generation,
-                                                         (uint32_t)min_size(skipped, UINT32_MAX)});
     return NULL;
 }

@@ -14,6 +14,11 @@ void memray_flush(struct memray *memray)
     memray->batched = 0;
 }
 
+ALWAYS_INLINE uint32_t top_of(const struct python_path *path)
+{
+    return path->depth ? path->steps.items[path->depth - 1].node : 0;
+}
+
 ALWAYS_INLINE bool has_size(enum heap_action action)
 {
     return action != HEAP_FREE && action != HEAP_PYMALLOC_FREE;
@@ -28,8 +33,8 @@ ALWAYS_INLINE const char *add_event(struct memray *memray, enum heap_action acti
     *event = (struct heap_event){
         memray->now_ns, address, (int64_t)size, (int64_t)(memray->thread & INT64_MAX), 0, action};
     const char *wrong = memray->heap && heap_action_allocates(action)
-                            ? memray_find_stack(memray, memray->thread, memray->top, native,
-                                                memray->stacks.maps.count, &event->stack)
+                            ? memray_find_stack(memray, memray->thread, top_of(&memray->path),
+                                                native, memray->stacks.maps.count, &event->stack)
                             : NULL;
     if (!wrong && ++memray->batched == BATCH_EVENTS)
         memray_flush(memray);
@@ -50,7 +55,7 @@ ALWAYS_INLINE uint64_t read_native(struct memray *memray, struct cursor *in, boo
     return present ? memray->last.native += memray_change(in) : 0;
 }
 
-static const char *read_allocation(struct memray *memray, unsigned head, struct cursor *in)
+ALWAYS_INLINE const char *read_allocation(struct memray *memray, unsigned head, struct cursor *in)
 {
     static const uint8_t actions[ALLOCATORS] = {
         HEAP_ACTION_COUNT,    HEAP_PYMALLOC_FREE,    HEAP_PYMALLOC_MALLOC,
@@ -70,8 +75,8 @@ static const char *read_allocation(struct memray *memray, unsigned head, struct 
 static const char *define_push(struct memray *memray, const struct push_key *key)
 {
     if (memray->header.version >= 12) {
-        frame_id frame = memray_code_frame(memray, key->code, key->offset);
-        return frame ? memray_add_python(&memray->stacks, key->parent, frame, key->entry)
+        frame_id frame = memray_code_frame(memray, key->code, (int64_t)unzigzag(key->place >> 1));
+        return frame ? memray_add_python(&memray->stacks, key->parent, frame, key->place & 1)
                      : UNDEFINED_FRAME;
     }
     const struct indexed_frame *indexed = MAP_FIND(&memray->frames, &key->code);
@@ -79,36 +84,62 @@ static const char *define_push(struct memray *memray, const struct push_key *key
                    : UNDEFINED_FRAME;
 }
 
-ALWAYS_INLINE const char *push(struct memray *memray, struct push_key key)
+// `record` is empty if its meaning depends on earlier ones.
+static const char *push(struct memray *memray, uint64_t code, uint64_t place, struct slice record)
 {
+    struct python_path *path = &memray->path;
+    struct push_key key = {top_of(path), code, place};
     bool added;
     const struct pushed_frame *pushed = MAP_PUT(&memray->pushed, &key, &added);
-    memray->top = (uint32_t)(pushed - memray->pushed.items) + 1;
+    struct path_step step = {(uint32_t)(pushed - memray->pushed.items) + 1};
+    if (record.size < sizeof step.record)
+        step = (struct path_step){step.node, (uint32_t)record.size,
+                                  cursor_number(&(struct cursor){record}, record.size)};
+    path->steps.count = path->depth++;
+    ARRAY_PUSH(&path->steps, step);
     return added ? define_push(memray, &key) : NULL;
 }
 
-static const char *read_push(struct memray *memray, unsigned head, struct cursor *in)
+// Takes the records that push again what was popped, without decoding them. False if there is none.
+ALWAYS_INLINE bool push_again(struct python_path *path, struct cursor *in)
 {
-    uint64_t code = cursor_varint(in), offset = memray_change(in);
-    return in->failed
-               ? NULL
-               : push(memray, (struct push_key){memray->top, head & 1, code, (int64_t)offset});
+    size_t before = path->depth, depth = before;
+    for (; depth < path->steps.count; depth++) {
+        const struct path_step *step = &path->steps.items[depth];
+        struct cursor ahead = *in;
+        uint64_t next = cursor_u64(&ahead) & ((UINT64_C(1) << 8 * step->size) - 1);
+        if (ahead.failed || !step->size || next != step->record)
+            break;
+        in->rest = slice_from(in->rest, step->size);
+    }
+    path->depth = depth;
+    return depth > before;
 }
 
-static const char *pop(struct memray *memray, unsigned count)
+ALWAYS_INLINE const char *read_push(struct memray *memray, unsigned head, struct cursor *in)
 {
-    for (; count && memray->top; count--)
-        memray->top = memray->stacks.python.items[memray->top - 1].parent;
-    return count ? "a thread leaves more frames than it entered" : NULL;
+    const char *start = in->rest.data - 1;
+    uint64_t code = cursor_varint(in), offset = cursor_varint(in);
+    return in->failed ? NULL
+                      : push(memray, code, offset << 1 | (head & 1),
+                             (struct slice){start, (size_t)(in->rest.data - start)});
 }
 
-static const char *read_memory(struct memray *memray, struct cursor *in)
+ALWAYS_INLINE const char *pop(struct memray *memray, unsigned count)
+{
+    if (count > memray->path.depth)
+        return "a thread leaves more frames than it entered";
+    memray->path.depth -= count;
+    return NULL;
+}
+
+ALWAYS_INLINE const char *read_memory(struct memray *memray, struct cursor *in)
 {
     uint64_t rss_bytes = cursor_varint(in), ms = cursor_varint(in);
     return in->failed ? NULL : memray_memory(memray, ms, rss_bytes);
 }
 
-static const char *advance_clock(struct memray *memray, unsigned head, struct cursor *in)
+ALWAYS_INLINE const char *advance_clock(struct memray *memray, unsigned head, struct cursor *in)
 {
     uint64_t us = head & 63 ?: cursor_varint(in);
     if (us > (uint64_t)((MAX_TIME_NS - memray->now_ns) / MICROSECOND))
@@ -117,8 +148,19 @@ static const char *advance_clock(struct memray *memray, unsigned head, struct cu
     return NULL;
 }
 
-const char *memray_event(struct memray *memray, struct cursor *in)
+// The decoding loop's cursor stays in registers only if no other function sees it.
+ALWAYS_INLINE const char *read_definition(struct memray *memray, unsigned type, struct cursor *in)
 {
+    struct cursor copy = *in;
+    const char *wrong = memray_definition(memray, type, &copy);
+    *in = copy;
+    return wrong;
+}
+
+ALWAYS_INLINE const char *read_record(struct memray *memray, struct cursor *in)
+{
+    if (push_again(&memray->path, in))
+        return NULL;
     unsigned head = cursor_u8(in);
     bool variant = memray->header.variant;
     if (head >= 128)
@@ -137,11 +179,11 @@ const char *memray_event(struct memray *memray, struct cursor *in)
     if (head == (variant ? 4 : 2))
         return read_memory(memray, in);
     memray->ended = head == 1;
-    return memray->ended ? NULL : memray_definition(memray, head, in);
+    return memray->ended ? NULL : read_definition(memray, head, in);
 }
 
-static const char *read_old_allocation(struct memray *memray, unsigned allocator, bool with_native,
-                                       struct cursor *in)
+ALWAYS_INLINE const char *read_old_allocation(struct memray *memray, unsigned allocator,
+                                              bool with_native, struct cursor *in)
 {
     static const uint8_t actions[ALLOCATORS] = {HEAP_ACTION_COUNT,
                                                 HEAP_MALLOC,
@@ -166,7 +208,7 @@ static const char *read_old_allocation(struct memray *memray, unsigned allocator
     return in->failed ? NULL : add_event(memray, action, memray->last.pointer, size, native);
 }
 
-static void read_old_frame(struct memray *memray, bool entry, struct cursor *in)
+ALWAYS_INLINE void read_old_frame(struct memray *memray, bool entry, struct cursor *in)
 {
     uint64_t id = memray->last.frame + memray_change(in);
     struct frame frame = memray_frame_names(in);
@@ -179,7 +221,7 @@ static void read_old_frame(struct memray *memray, bool entry, struct cursor *in)
     *MAP_GET(&memray->frames, &id) = (struct indexed_frame){id, frame_of(&frame), entry};
 }
 
-const char *memray_old_event(struct memray *memray, struct cursor *in)
+ALWAYS_INLINE const char *read_old_record(struct memray *memray, struct cursor *in)
 {
     enum {
         OTHER,
@@ -203,13 +245,18 @@ const char *memray_old_event(struct memray *memray, struct cursor *in)
         return NULL;
     case FRAME_PUSH:
         memray->last.frame += memray_change(in);
-        return in->failed ? NULL
-                          : push(memray, (struct push_key){memray->top, 0, memray->last.frame});
+        return in->failed ? NULL : push(memray, memray->last.frame, 0, slice_of(""));
     case FRAME_POP:
         return pop(memray, flags + 1);
     case MEMORY_RECORD:
         return read_memory(memray, in);
     default:
-        return memray_definition(memray, type, in);
+        return read_definition(memray, type, in);
     }
+}
+
+const char *memray_events(struct memray *memray, struct slice *bytes, size_t reserve)
+{
+    return memray->header.version >= 12 ? memray_decode(memray, bytes, reserve, read_record)
+                                        : memray_decode(memray, bytes, reserve, read_old_record);
 }

@@ -30,18 +30,35 @@ struct indexed_frame {
     bool entry;
 };
 
-struct memray_thread {
-    uint64_t key;
-    uint32_t top; // Its Python node, while another thread is current.
-    atom name;
-};
-
 struct pushed_frame {
     struct push_key {
-        uint32_t parent, entry;
-        uint64_t code; // Or a frame's index.
-        int64_t offset;
+        uint64_t parent;
+        uint64_t code;  // Or a frame's index.
+        uint64_t place; // The instruction's offset as it is stored, then the entry flag.
     } key;
+};
+
+struct path_step {
+    uint32_t node;
+    uint32_t size;   // Of the record that pushed it; 0 if that cannot be known again by ...
+    uint64_t record; // ... these bytes.
+};
+
+// A thread's Python stack. Programs loop, so the steps that were popped stay, to be pushed again.
+struct python_path {
+    ARRAY(struct path_step) steps;
+    size_t depth;
+};
+
+struct joined_stack {
+    struct stack_key key;
+    stack_id stack;
+};
+
+struct memray_thread {
+    uint64_t key;
+    struct python_path path; // While another thread is current.
+    atom name;
 };
 
 struct memray {
@@ -63,19 +80,58 @@ struct memray {
     MAP(struct pushed_frame) pushed; // Row n is Python node n + 1.
     MAP(struct memray_thread) threads;
     uint64_t thread;
-    uint32_t top;
+    struct python_path path;
     atom image; // Whose segments follow.
     uint64_t image_bias;
     struct memray_stacks stacks;
+    MAP(struct joined_stack) joined;
 
     struct heap_event batch[BATCH_EVENTS];
     size_t batched;
 };
 
+ALWAYS_INLINE uint64_t unzigzag(uint64_t stored)
+{
+    return stored >> 1 ^ -(stored & 1);
+}
+
 ALWAYS_INLINE uint64_t memray_change(struct cursor *in)
 {
-    uint64_t zigzag = cursor_varint(in);
-    return zigzag >> 1 ^ -(zigzag & 1);
+    return unzigzag(cursor_varint(in));
+}
+
+// Fails unless the nodes and the generation exist.
+ALWAYS_INLINE const char *memray_find_stack(struct memray *memray, uint64_t thread, uint64_t python,
+                                            uint64_t native, uint64_t generation,
+                                            stack_id *stack_out)
+{
+    struct memray_stacks *stacks = &memray->stacks;
+    generation = native ? generation : 0;
+    if (python > stacks->python.count || native > stacks->native.count ||
+        generation > stacks->maps.count)
+        return UNDEFINED_FRAME;
+    uint64_t skipped = thread == memray->header.main_thread ? memray->header.skipped_frames : 0;
+    struct stack_key key = {(uint32_t)python, (uint32_t)native, (uint32_t)generation,
+                            (uint32_t)min_size(skipped, UINT32_MAX)};
+    bool added;
+    struct joined_stack *joined = MAP_PUT(&memray->joined, &key, &added);
+    if (added)
+        joined->stack = memray_join_stack(stacks, &joined->key);
+    *stack_out = joined->stack;
+    return NULL;
+}
+
+// Decodes records off `*bytes`, until fewer than `reserve` are left or one is cut or wrong.
+ALWAYS_INLINE const char *memray_decode(struct memray *memray, struct slice *bytes, size_t reserve,
+                                        const char *(*record)(struct memray *, struct cursor *))
+{
+    struct cursor in = cursor_of(*bytes);
+    const char *wrong = NULL;
+    size_t left = bytes->size;
+    while (left >= reserve && !memray->ended && !(wrong = record(memray, &in)) && !in.failed)
+        left = in.rest.size;
+    *bytes = slice_from(*bytes, bytes->size - left);
+    return in.failed ? NULL : wrong;
 }
 
 // definitions.c: the records that every layout has, by their type.
@@ -86,12 +142,8 @@ frame_id memray_code_frame(const struct memray *memray, uint64_t code, int64_t o
 struct frame memray_frame_names(struct cursor *in);
 // A reading of RSS, `ms` after the start.
 const char *memray_memory(struct memray *memray, uint64_t ms, uint64_t rss_bytes);
-// Fails unless the nodes and the generation exist.
-const char *memray_find_stack(struct memray *memray, uint64_t thread, uint64_t python,
-                              uint64_t native, uint64_t generation, stack_id *stack_out);
 
-// events.c and totals.c: one record of any type.
-const char *memray_event(struct memray *memray, struct cursor *in);
-const char *memray_old_event(struct memray *memray, struct cursor *in);
-const char *memray_total(struct memray *memray, struct cursor *in);
+// events.c and totals.c: `memray_decode`, for each kind of capture.
+const char *memray_events(struct memray *memray, struct slice *bytes, size_t reserve);
+const char *memray_totals(struct memray *memray, struct slice *bytes, size_t reserve);
 void memray_flush(struct memray *memray);

@@ -54,22 +54,6 @@ static struct error *read_header(struct stream *stream, struct memray_header *he
     return error_new(RECORD_TOO_LONG);
 }
 
-// Decodes records off `*bytes`, until fewer than `reserve` are left or one is cut or wrong.
-static const char *decode(struct memray *memray, struct slice *bytes, size_t reserve)
-{
-    typeof(memray_event) *record = memray->header.aggregated      ? memray_total
-                                   : memray->header.version >= 12 ? memray_event
-                                                                  : memray_old_event;
-    struct cursor in = cursor_of(*bytes);
-    while (in.rest.size >= reserve && !memray->ended) {
-        const char *wrong = record(memray, &in);
-        if (in.failed || wrong)
-            return in.failed ? NULL : wrong;
-        *bytes = in.rest;
-    }
-    return NULL;
-}
-
 static struct error *read_records(struct memray *memray, uint64_t header_bytes)
 {
     struct stream *stream = memray->source->stream;
@@ -79,7 +63,8 @@ static struct error *read_records(struct memray *memray, uint64_t header_bytes)
         TRY(stream_peek(stream, wanted, &bytes));
         struct slice rest = bytes;
         bool last = bytes.size < wanted;
-        wrong = decode(memray, &rest, last ? 1 : SHORT_RECORD_BYTES);
+        wrong = (memray->header.aggregated ? memray_totals : memray_events)(
+            memray, &rest, last ? 1 : SHORT_RECORD_BYTES);
         stream_skip(stream, bytes.size - rest.size);
         wanted = rest.size < bytes.size ? STREAM_BLOCK_BYTES : wanted * 2;
         if (!wrong && !memray->ended && (last || wanted > MAX_RECORD_BYTES))
@@ -113,7 +98,11 @@ static void memray_destroy(struct memray **memray)
     map_deinit(&(*memray)->codes);
     map_deinit(&(*memray)->frames);
     map_deinit(&(*memray)->pushed);
+    map_deinit(&(*memray)->joined);
+    ARRAY_EACH(thread, &(*memray)->threads)
+        array_deinit(&thread->path.steps);
     map_deinit(&(*memray)->threads);
+    array_deinit(&(*memray)->path.steps);
     memray_stacks_deinit(&(*memray)->stacks);
     free(*memray);
 }

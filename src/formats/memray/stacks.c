@@ -14,7 +14,6 @@ void memray_stacks_deinit(struct memray_stacks *stacks)
     array_deinit(&stacks->maps);
     modules_deinit(&stacks->modules);
     map_deinit(&stacks->layouts);
-    map_deinit(&stacks->joined);
     map_deinit(&stacks->named);
     array_deinit(&stacks->frames);
 }
@@ -151,17 +150,12 @@ static stack_id join(const python_list *python, const frame_list *native)
     return stack;
 }
 
-stack_id memray_stack(struct memray_stacks *stacks, struct stack_key key)
+stack_id memray_join_stack(struct memray_stacks *stacks, const struct stack_key *key)
 {
-    key.generation = key.native ? key.generation : 0;
-    bool added;
-    struct joined_stack *joined = MAP_PUT(&stacks->joined, &key, &added);
-    if (!added)
-        return joined->stack;
     SCOPED(array_deinit) python_list python = {0};
-    for (uint32_t node = key.python; node; node = stacks->python.items[node - 1].parent)
-        if (stacks->python.items[node - 1].depth > key.skipped)
+    for (uint32_t node = key->python; node; node = stacks->python.items[node - 1].parent)
+        if (stacks->python.items[node - 1].depth > key->skipped)
             ARRAY_PUSH(&python, stacks->python.items[node - 1]);
-    SCOPED(array_deinit) frame_list native = native_frames(stacks, key);
-    return joined->stack = join(&python, &native);
+    SCOPED(array_deinit) frame_list native = native_frames(stacks, *key);
+    return join(&python, &native);
 }

@@ -22,11 +22,6 @@ struct stack_key {
     uint32_t skipped;    // Outermost Python frames, which are memray's own.
 };
 
-struct joined_stack {
-    struct stack_key key;
-    stack_id stack;
-};
-
 struct named_address {
     struct code key;
     size_t first, count; // In `frames`, outermost first.
@@ -47,7 +42,6 @@ struct memray_stacks {
     struct modules modules;
     MAP(struct image_layout) layouts;
 
-    MAP(struct joined_stack) joined;
     MAP(struct named_address) named;
     ARRAY(frame_id) frames;
 };
@@ -64,5 +58,5 @@ const char *memray_add_native(struct memray_stacks *stacks, uint64_t parent,
 void memray_add_segment(struct memray_stacks *stacks, atom path, uint64_t bias, uint64_t address,
                         uint64_t size);
 
-// The nodes and the generation must exist.
-stack_id memray_stack(struct memray_stacks *stacks, struct stack_key key);
+// The nodes and the generation must exist. This is slow, so keep the result.
+stack_id memray_join_stack(struct memray_stacks *stacks, const struct stack_key *key);

@@ -77,7 +77,7 @@ static const char *read_frame(struct memray *memray, struct cursor *in)
     return NULL;
 }
 
-const char *memray_total(struct memray *memray, struct cursor *in)
+static const char *read_record(struct memray *memray, struct cursor *in)
 {
     unsigned type = cursor_u8(in);
     switch (type) {
@@ -100,4 +100,9 @@ const char *memray_total(struct memray *memray, struct cursor *in)
     default:
         return memray_definition(memray, type, in);
     }
+}
+
+const char *memray_totals(struct memray *memray, struct slice *bytes, size_t reserve)
+{
+    return memray_decode(memray, bytes, reserve, read_record);
 }
