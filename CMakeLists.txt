@@ -28,7 +28,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-                  libarchive libisal liblz4 libxxhash libzstd sqlite3 yaml-0.1)
+                  libisal liblz4 libxxhash libzstd sqlite3 yaml-0.1)
 
 # All of the program but main, so that the unit tests can link it too.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)

@@ -91,7 +91,7 @@ bool elf_file_open(struct elf_file *file, const char *path)
     // `cp` over a mapped file would change it under us. Packages replace theirs by renaming.
     bool copied =
         file->status.st_size <= LARGEST_COPY_BYTES && !slice_starts_with(slice_of(path), "/usr/");
-    file->elf = elf_begin(descriptor, copied ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+    file->elf = elf_begin(descriptor, copied ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL);
     if (file->elf && copied)
         elf_cntl(file->elf, ELF_C_FDREAD);
     if (!file->elf) {
@@ -130,6 +130,9 @@ void elf_file_close(struct elf_file *file)
         close(file->descriptor);
     elf_end(file->elf);
     free(file->image);
+    ARRAY_EACH(buffer, &file->buffers)
+        free(*buffer);
+    array_deinit(&file->buffers);
     *file = (struct elf_file){0};
 }
 

@@ -19,8 +19,9 @@ bool build_id_equals(const struct build_id *a, const struct build_id *b);
 // A zeroed file is closed.
 struct elf_file {
     Elf *elf;
-    int descriptor; // -1 after `elf_file_detach`, and for the vdso.
-    char *image;    // Of the vdso.
+    int descriptor;        // -1 after `elf_file_detach`, and for the vdso.
+    char *image;           // Of the vdso.
+    ARRAY(void *) buffers; // Sections that have been inflated.
     struct stat status;
     struct build_id id;
     uint16_t machine; // EM_X86_64, ...

@@ -1,6 +1,7 @@
 #include "symbols/module.h"
 
 #include "base/workers.h"
+#include "symbols/debug_sections.h"
 #include "symbols/provenance.h"
 
 #include <inttypes.h>
@@ -35,7 +36,7 @@ static struct binary *binary_create(struct elf_file file, const char *path,
         elf_file_open_debug(&binary->debug, &file, path);
     binary->stripped = !table_load_elf(symbols, &file, &binary->debug);
     if (with_dwarf)
-        binary->dwarf = dwarf_begin_elf(binary->debug.elf ?: file.elf, DWARF_C_READ, NULL);
+        binary->dwarf = debug_sections_open(binary->debug.elf ? &binary->debug : &binary->file);
     sources_init(&binary->sources, binary->dwarf);
     cfi_init(&binary->cfi, &binary->file, binary->dwarf);
     elf_file_detach(&binary->file);
@@ -98,6 +99,7 @@ void modules_deinit(struct modules *modules)
     map_deinit(&modules->all);
     map_deinit(&modules->declared);
     table_deinit(&modules->kernel.table);
+    kernel_names_destroy(modules->kernel.running);
 }
 
 void modules_refresh_jit_maps(struct modules *modules)
@@ -275,6 +277,15 @@ static struct location locate_in_table(struct symbol_table *table, uint64_t offs
                              !table->symbols.items[range->item].label, range->end - shift};
 }
 
+static struct location locate_in_kernel(struct kernel_symbols *kernel, uint64_t address,
+                                        uint64_t shift)
+{
+    if (!kernel->running)
+        return locate_in_table(&kernel->table, address, shift);
+    struct kernel_function function = kernel_names_find(kernel->running, address);
+    return (struct location){function.name, function.start, function.name != 0, function.end};
+}
+
 static struct location locate_in_binary(struct module *module, uint64_t offset, uint64_t address)
 {
     struct binary *binary = module->binary;
@@ -311,7 +322,7 @@ struct location module_locate(struct module *module, uint64_t offset, source_cha
         sources_find(&module->binary->sources, address, chain);
     } else {
         if (module->key.kind == MODULE_KERNEL && !module->problem)
-            location = locate_in_table(&module->set->kernel.table, offset, module->kernel_shift);
+            location = locate_in_kernel(&module->set->kernel, offset, module->kernel_shift);
         else if (module->key.kind == MODULE_JIT)
             location = locate_in_table(&module->symbols, offset, 0);
         else if (module->key.kind == MODULE_BPF)

@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "symbols/cfi.h"
+#include "symbols/kernel_names.h"
 #include "symbols/sources.h"
 #include "symbols/table.h"
 
@@ -66,6 +67,7 @@ struct provenance {
 
 struct kernel_symbols {
     struct symbol_table table;
+    struct kernel_names *running; // In place of the table, if not NULL.
     bool loaded;
     enum module_problem problem;
 };

@@ -40,7 +40,10 @@ static bool is_this_kernel(const struct provenance *provenance)
 void load_recorded_kernel(const struct provenance *provenance, struct kernel_symbols *kernel)
 {
     bool running = is_this_kernel(provenance);
-    bool found = running && table_load_kallsyms(&kernel->table, "/proc/kallsyms");
+    bool live = !provenance->host && !provenance->kernel_anchor_address && !provenance->ended_s;
+    kernel->running = live ? kernel_names_create() : NULL;
+    bool found =
+        kernel->running || (running && table_load_kallsyms(&kernel->table, "/proc/kallsyms"));
     if (!found && build_id_is_known(&provenance->kernel_id)) {
         table_deinit(&kernel->table);
         SCOPED(free_pointer) char *path = perf_cache_path(&provenance->kernel_id, "kallsyms");
