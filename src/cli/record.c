@@ -1,6 +1,7 @@
 // sonde record: runs a program, or attaches to one, and writes a capture.
 #include "record/record.h"
 #include "analysis/calls.h"
+#include "analysis/heap/heap.h"
 #include "analysis/stacks/top.h"
 #include "analysis/summary.h"
 #include "base/number.h"
@@ -19,6 +20,10 @@ static const struct option options[] = {
     {"wait", 0, NULL, "record the time that threads spend off the CPU"},
     {"syscalls", 0, "[=LIST]", "record system calls: all, or these names and %kinds"},
     {"syscall-stacks", 0, NULL, "keep the stack of each system call"},
+    {"heap", 0, NULL, "record every allocation and free, with its stack"},
+    {"allocation-timestamps", 0, NULL, "time each of them to the microsecond, and not to 10 ms"},
+    {"aggregate", 0, NULL, "keep only the heap's totals for each stack, for long runs"},
+    {"python-objects", 0, NULL, "see even Python's smallest objects, by having it use malloc"},
     {"output", 'o', "FILE", "the capture (default: sonde.data); %p is the pid, %r the MPI rank"},
     {"pid", 'p', "PID", "attach to this process, until it ends or Ctrl-C"},
     {"duration", 0, "TIME", "with --pid, stop after this long"},
@@ -39,6 +44,22 @@ static void keep_quiet(UNUSED const char *note)
 {
 }
 
+static struct error *choose_heap(const struct args *args, struct record_options *chosen)
+{
+    bool timed = args_flag(args, "allocation-timestamps"), totals = args_flag(args, "aggregate");
+    chosen->heap_detail = timed ? HEAP_TIMESTAMPS : totals ? HEAP_TOTALS : HEAP_EVENTS;
+    chosen->python_objects = args_flag(args, "python-objects");
+    chosen->jobs[JOB_HEAP] = args_flag(args, "heap") || timed || totals || chosen->python_objects;
+    if (timed && totals)
+        return error_usage(
+            "--aggregate keeps only totals, which have no order of events, so there "
+            "is nothing for --allocation-timestamps to stamp; leave out one of them");
+    if (chosen->jobs[JOB_HEAP] && args_flag(args, "pid"))
+        return error_usage("--heap cannot attach to a running process, because its library must be "
+                           "loaded at the start; run `sonde record --heap -- COMMAND`");
+    return NULL;
+}
+
 static struct error *choose_jobs(const struct args *args, struct record_options *chosen)
 {
     const char *rate = args_text(args, "cpu"), *list = args_text(args, "syscalls");
@@ -50,8 +71,9 @@ static struct error *choose_jobs(const struct args *args, struct record_options 
     chosen->jobs[JOB_SYSTEM] = true;
     chosen->jobs[JOB_SYSCALLS] = list || chosen->syscall_stacks || chosen->methods[JOB_SYSCALLS];
     chosen->jobs[JOB_WAIT] = args_flag(args, "wait") || chosen->methods[JOB_WAIT];
-    chosen->jobs[JOB_CPU] = rate || chosen->methods[JOB_CPU] ||
-                            (!chosen->jobs[JOB_SYSCALLS] && !chosen->jobs[JOB_WAIT]);
+    chosen->jobs[JOB_CPU] =
+        rate || chosen->methods[JOB_CPU] ||
+        (!chosen->jobs[JOB_SYSCALLS] && !chosen->jobs[JOB_WAIT] && !chosen->jobs[JOB_HEAP]);
     return rate && *rate ? args_integer(args, "cpu", 1, MAX_RATE_HZ, &chosen->rate_hz) : NULL;
 }
 
@@ -76,7 +98,7 @@ static void describe_samples(struct text *text, const struct model *model, const
 {
     int64_t count = 0, time_ns = 0;
     ARRAY_EACH(row, &model->samples) {
-        if (!row->preferred)
+        if (!row->preferred || metric_is_heap(row->key.sample.metric))
             continue;
         count += row->count;
         time_ns += slice_is(atom_slice(row->key.sample.unit), "ns") ? row->value : 0;
@@ -87,6 +109,18 @@ static void describe_samples(struct text *text, const struct model *model, const
     text_add_char(text, ')');
 }
 
+static void describe_heap(struct text *text, const struct model *model)
+{
+    int64_t count = 0, peak_bytes = 0;
+    atom allocated = atom_of_string(heap_metric_name(HEAP_ALLOCATED));
+    ARRAY_EACH(row, &model->samples)
+        count += row->key.sample.metric == allocated ? row->count : 0;
+    ARRAY_EACH(process, &model->heap.processes)
+        peak_bytes = max_i64(peak_bytes, process->peak_bytes);
+    text_printf(text, "; %s allocations, with a peak of %s", format_count(count).text,
+                format_bytes((double)peak_bytes).text);
+}
+
 static void tell_totals(const struct model *model, const struct recording *recording, off_t size)
 {
     SCOPED(text_deinit) struct text text = {0};
@@ -95,6 +129,8 @@ static void tell_totals(const struct model *model, const struct recording *recor
                 model->processes.count, model->processes.count == 1 ? "" : "es");
     if (recording->methods[JOB_CPU])
         describe_samples(&text, model, recording->methods[JOB_CPU]);
+    if (model->heap.processes.count)
+        describe_heap(&text, model);
     if (recording->methods[JOB_SYSCALLS])
         text_printf(&text, "; %s system calls (%s)", format_count(take_census(model).events).text,
                     recording->methods[JOB_SYSCALLS]);
@@ -104,7 +140,9 @@ static void tell_totals(const struct model *model, const struct recording *recor
 static void tell_next_step(const struct model *model, const struct recording *recording)
 {
     const char *path = recording->path;
-    if (model->samples.count)
+    if (model->heap.processes.count)
+        tell(atom_text(atom_printf("next: sonde heap %s", path)));
+    else if (model->samples.count)
         tell(atom_text(atom_printf("next: sonde flame %s -o flame.svg", path)));
     else if (model->operations.count)
         tell(atom_text(atom_printf("next: sonde io %s", path)));
@@ -129,7 +167,12 @@ static struct error *summarise(const struct args *args, const struct recording *
     tell_totals(&model, recording, status.st_size);
     SCOPED(array_deinit) metric_list metrics = list_metrics(&model);
     ARRAY_EACH(metric, &metrics)
-        TRY(analyse_top(metric, &(struct top_options){0}, &results));
+        if (!metric_is_heap(metric->name))
+            TRY(analyse_top(metric, &(struct top_options){0}, &results));
+    if (model.heap.processes.count)
+        analyse_heap_stacks(&model, heap_metric_name(HEAP_PEAK), "Live at the peak", SUMMARY_ROWS,
+                            &results)
+            ->note = NULL;
     if (model.operations.count)
         analyse_calls(&model, &results)->note = NULL;
     ARRAY_EACH(table, &results.tables)
@@ -146,6 +189,7 @@ static struct error *run_record(const struct args *args)
                                     .output = args_text(args, "output") ?: "sonde.data",
                                     .rate_hz = DEFAULT_RATE_HZ,
                                     .tell = args_flag(args, "quiet") ? keep_quiet : tell};
+    TRY(choose_heap(args, &chosen));
     TRY(choose_jobs(args, &chosen));
     TRY(choose_target(args, &chosen));
     SCOPED(array_deinit) ARRAY(char *) command = {0};
@@ -166,6 +210,6 @@ static struct error *run_record(const struct args *args)
 }
 
 const struct verb record_verb = {
-    "record",  "[--] COMMAND...", "Record a program's CPU time, waiting and system calls",
+    "record",  "[--] COMMAND...", "Record a program's CPU time, heap, waiting and system calls",
     {options}, run_record,        .takes_command = true,
 };

@@ -1,6 +1,12 @@
 # The library goes into other people's programs, so it gets no sanitizer and none of sonde's code.
-add_library(sonde-preload MODULE src/preload/sampler.c src/preload/signals.c)
-set_target_properties(sonde-preload PROPERTIES COMPILE_OPTIONS "${WARNINGS}" LINK_OPTIONS ""
-                                               C_VISIBILITY_PRESET hidden)
+# It is bound at load time, since its first call may come from inside the loader.
+file(GLOB PRELOAD_SOURCES CONFIGURE_DEPENDS src/preload/*.c)
+add_library(sonde-preload MODULE ${PRELOAD_SOURCES})
+set_target_properties(sonde-preload PROPERTIES
+                      COMPILE_OPTIONS "${WARNINGS};-fno-tree-slp-vectorize"
+                      LINK_OPTIONS "LINKER:-z,now" C_VISIBILITY_PRESET hidden)
 target_include_directories(sonde-preload PRIVATE src)
 target_link_libraries(sonde-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS} rt)
+
+# sonde reads Python's frames from outside with the same code.
+target_sources(core PRIVATE src/preload/python_frames.c)

@@ -3,6 +3,8 @@
 // Each thread has a timer on its own CPU clock. The handler only copies the registers and the top
 // of the stack, and sonde unwinds them, so nothing here takes a lock or allocates. A failure turns
 // sampling off; it never ends the program.
+#include "preload/heap.h"
+#include "preload/interpreter.h"
 #include "preload/signals.h"
 #include "preload/slots.h"
 
@@ -12,8 +14,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/uio.h>
 #include <threads.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,7 +31,7 @@ struct thread {
 static struct shared_slots *shared;
 static pthread_key_t thread_end;
 static int64_t born_ns; // When this process told sonde of its fork or exec.
-static _Thread_local struct thread self __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL struct thread self;
 
 static struct slot *claim(enum slot_message message)
 {
@@ -50,7 +52,7 @@ static struct slot *claim(enum slot_message message)
             born_ns = slot->at_ns;
         else if (message == MESSAGE_MAPPED)
             slot->at_ns = born_ns + 1;
-        slot->size = 0;
+        slot->size = slot->python_size = 0;
         prctl(PR_GET_NAME, slot->thread_name);
         return slot;
     }
@@ -73,9 +75,27 @@ static const char *stack_pointer(const mcontext_t *machine)
 #endif
 }
 
+static bool read_carefully(void *slot, uint64_t address, size_t size, void *into)
+{
+    return process_vm_readv(((struct slot *)slot)->tid, &(struct iovec){into, size}, 1,
+                            &(struct iovec){pointer_to(address), size}, 1, 0) == (ssize_t)size;
+}
+
+// The signal may come while the interpreter changes its frames, so the kernel does the reading.
+static void add_python_frames(struct slot *slot)
+{
+    struct python python = {interpreter.layout, interpreter.code_type, read_carefully, slot};
+    size_t depth = python_walk(&python, interpreter_thread_state(), slot->frames);
+    for (size_t i = 0; i < depth && slot->python_size + sizeof slot->place <= SLOT_BYTES; i++) {
+        python_describe(&python, &slot->frames[i], &slot->place);
+        for (size_t at = 0; at < python_place_size(&slot->place); at++)
+            ((volatile char *)slot->python)[slot->python_size++] = ((char *)&slot->place)[at];
+    }
+}
+
 static void take_sample(const siginfo_t *info, const ucontext_t *context)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     struct slot *slot = claim(MESSAGE_SAMPLE);
     if (slot) {
         slot->periods = 1 + info->si_overrun;
@@ -89,9 +109,10 @@ static void take_sample(const siginfo_t *info, const ucontext_t *context)
             for (uint32_t i = 0; i < slot->size / sizeof(long); i++)
                 ((volatile long *)slot->bytes)[i] = ((const long *)top)[i];
         }
+        if (interpreter.layout)
+            add_python_frames(slot);
         send_slot(slot);
     }
-    errno = saved_errno;
 }
 
 static void start_timer(void)
@@ -132,10 +153,9 @@ static void start_thread(void)
 
 static void after_fork(void)
 {
-    int saved_errno = errno;
+    KEEP_ERRNO;
     send_slot(claim(MESSAGE_FORKED));
     start_timer();
-    errno = saved_errno;
 }
 
 static void send_maps(enum slot_message message)
@@ -153,27 +173,18 @@ static void send_maps(enum slot_message message)
 
 static void start_process(void)
 {
-    int saved_errno = errno;
-    const char *path = getenv(SLOTS_VARIABLE);
-    int descriptor = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
-    if (descriptor >= 0) {
-        // If sonde is gone, the path may by now be another program's file.
-        bool ours = fcntl(descriptor, F_GET_SEALS) > 0 &&
-                    lseek(descriptor, 0, SEEK_END) == (off_t)sizeof *shared;
-        void *memory =
-            ours ? mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0)
-                 : MAP_FAILED;
-        close(descriptor);
-        if (memory != MAP_FAILED && pthread_key_create(&thread_end, stop_timer) == 0)
-            shared = memory;
-    }
-    if (shared) {
-        signals_take_over(take_sample);
-        pthread_atfork(NULL, NULL, after_fork);
-        send_maps(MESSAGE_EXECUTED);
-        start_thread();
-    }
-    errno = saved_errno;
+    KEEP_ERRNO;
+    struct shared_slots *memory = map_shared(SLOTS_VARIABLE, sizeof *shared);
+    if (!memory || pthread_key_create(&thread_end, stop_timer) != 0)
+        return;
+    shared = memory;
+    signals_take_over(take_sample);
+    UNRECORDED;
+    pthread_atfork(NULL, NULL, after_fork);
+    if (!interpreter_find())
+        shared->unknown_pythons++;
+    send_maps(MESSAGE_EXECUTED);
+    start_thread();
 }
 
 // Another library's constructor may start a thread before ours has run.
@@ -190,12 +201,6 @@ __attribute__((destructor)) static void end_process(void)
         send_maps(MESSAGE_MAPPED);
 }
 
-// Else a program built with AddressSanitizer refuses to start after any preloaded library.
-EXPORTED const char *__asan_default_options(void) // NOLINT(bugprone-reserved-identifier)
-{
-    return "verify_asan_link_order=0";
-}
-
 struct launch {
     void *(*routine)(void *);
     thrd_start_t c11_routine;
@@ -204,6 +209,7 @@ struct launch {
 
 static struct launch enter_thread(void *argument)
 {
+    UNRECORDED;
     struct launch launch = *(struct launch *)argument;
     free(argument);
     start_thread();
@@ -226,6 +232,7 @@ static int run_c11_thread(void *argument)
 static struct launch *prepare_launch(struct launch launch)
 {
     start_once();
+    UNRECORDED;
     struct launch *copy = shared ? malloc(sizeof *copy) : NULL;
     if (copy)
         *copy = launch;

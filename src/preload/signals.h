@@ -1,14 +1,9 @@
 // signals.h: the signal on which a thread samples itself, kept apart from the program's use of it.
 #pragma once
 
-#include <dlfcn.h>
+#include "preload/library.h"
+
 #include <signal.h>
-
-// What the library puts in place of the C library's functions. All else is hidden.
-#define EXPORTED __attribute__((visibility("default")))
-
-// The function that ours stands in for.
-#define NEXT(function) ((typeof(function) *)dlsym(RTLD_NEXT, #function))
 
 // Ignored by default, so it does no harm to a program that resets its handlers behind our back.
 #define SAMPLE_SIGNAL SIGURG

@@ -18,13 +18,16 @@ struct session {
     struct inbox *inbox;
     struct family *family;
     pid_t pid;
-    bool launched; // It is sonde's child, held before its exec. Otherwise it is attached to.
+    bool launched;       // It is sonde's child, held before its exec. Otherwise it is attached to.
+    const char *program; // Its path, if it is launched.
+    int64_t started_ns;  // When the recording began, with the first run.
 
     struct text environment; // Settings for a launched program, as `child_release` takes them.
     ARRAY(int) wakers;       // Descriptors that become readable when a buffer is filling up.
     int64_t tick_ns;         // The longest that any collector can go undrained.
     struct perf_rings *task_rings; // Perf's forks, execs and mappings, if anybody asked for them.
     struct tracer *tracer;         // If the program is under ptrace.
+    bool timers;                   // The preloaded library samples it, and tells of its processes.
 };
 
 struct collector {
@@ -40,7 +43,7 @@ struct collector {
 };
 
 extern const struct collector ebpf_collector, ptrace_syscall_collector, switch_collector,
-    ptrace_wait_collector, perf_collector, timer_collector, system_collector;
+    ptrace_wait_collector, perf_collector, timer_collector, heap_collector, system_collector;
 
 // Whether something other than the preloaded library reports forks, execs and mappings.
 static inline bool session_follows_tasks(const struct session *session)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "formats/perf_data/profile.h"
+#include "record/preloading.h"
 #include "record/registers.h"
 #include "record/signals.h"
 
@@ -49,17 +50,16 @@ static void inherit(struct digest *digest, const struct perf_record *fork)
     child->files = files;
 }
 
-// Without a build id, a file that was written after it was mapped is taken for another, so that it
-// lends no names. A time in the future is a file server's clock.
-static void distrust_if_rewritten(const struct digest *digest, const struct event *event,
-                                  struct perf_mapping *mapping)
+// A time in the future is a file server's clock.
+void digest_check_mapping(const struct digest *digest, int64_t mapped_ns,
+                          struct perf_mapping *mapping)
 {
     struct stat status;
     if (build_id_is_known(&mapping->identity.id) ||
         stat(atom_text(atom_of(mapping->path)), &status) != 0)
         return;
     int64_t written_ns = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
-    if (written_ns > event->at_ns + digest->epoch_ns && written_ns <= clock_ns(CLOCK_REALTIME))
+    if (written_ns > mapped_ns + digest->epoch_ns && written_ns <= clock_ns(CLOCK_REALTIME))
         mapping->identity.id = build_id_of(slice_of("rewritten"));
 }
 
@@ -74,7 +74,7 @@ static void digest_task(struct digest *digest, const struct event *event)
     else if (record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT)
         return;
     if (record.type == PERF_RECORD_MMAP)
-        distrust_if_rewritten(digest, event, &record.mapping);
+        digest_check_mapping(digest, event->at_ns, &record.mapping);
     atom executable = tasks_process(&digest->tasks, record.pid)->executable;
     tasks_apply(&digest->tasks, &record);
     bool forked = record.type == PERF_RECORD_FORK && record.pid != record.parent.pid;
@@ -143,8 +143,12 @@ stack_id digest_stack(struct digest *digest, const struct event *event)
     if (parts[PART_REGISTERS].size) // It names the function, should there be no stack to unwind.
         memcpy(&record.sample.ip, parts[PART_REGISTERS].data + PROGRAM_COUNTER * sizeof(uint64_t),
                sizeof(uint64_t));
-    return chains_stack(&digest->chains, &digest->tasks.kernel,
-                        tasks_process(&digest->tasks, event->pid), &record, THIS_MACHINE);
+    int64_t cut_count = digest->chains.cut_count;
+    stack_id native =
+        chains_stack(&digest->chains, &digest->tasks.kernel,
+                     tasks_process(&digest->tasks, event->pid), &record, THIS_MACHINE);
+    return python_merge(&digest->python, native, digest->chains.cut_count > cut_count,
+                        parts[PART_PYTHON]);
 }
 
 static void digest_event(void *digest, struct slice bytes)
@@ -165,7 +169,7 @@ static void digest_event(void *digest, struct slice bytes)
     };
     struct event event;
     event_take(&bytes, &event);
-    digesters[event.type](digest, &event);
+    (event.type >= EVENT_HEAP ? digest_heap : digesters[event.type])(digest, &event);
 }
 
 static void *digest_rounds(void *argument)
@@ -204,8 +208,11 @@ void digest_init(struct digest *digest, int64_t rank, const struct syscall_table
 
 void digest_deinit(struct digest *digest)
 {
-    ARRAY_EACH(process, &digest->processes)
+    ARRAY_EACH(process, &digest->processes) {
         open_files_release(process->files);
+        space_deinit(&process->heap_space);
+    }
+    python_merger_deinit(&digest->python);
     map_deinit(&digest->processes);
     map_deinit(&digest->absences);
     map_deinit(&digest->roots);
@@ -217,9 +224,11 @@ void digest_deinit(struct digest *digest)
     array_deinit(&digest->family.pids);
 }
 
-struct error *digest_start(struct digest *digest, const char *path, const struct run *run)
+struct error *digest_start(struct digest *digest, const char *path, const struct run *run,
+                           bool with_heap)
 {
-    TRY(capture_writer_init(&digest->writer, path));
+    TRY(capture_writer_init(&digest->writer, path, with_heap));
+    digest->library = with_heap ? preloaded_library() : 0;
     sink_of(digest)->run(sink_of(digest), run);
     capture_flush(&digest->writer);
     errno = start_quiet_thread(&digest->thread, digest_rounds, digest);

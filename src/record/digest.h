@@ -6,12 +6,14 @@
 #include "formats/perf_data/chains.h"
 #include "formats/perf_data/order.h"
 #include "record/collector.h"
+#include "record/python_stacks.h"
 
 struct digested_process {
     pid_t key;
     struct process_facts facts;
     struct open_files *files; // Made when it is first needed.
     bool starting;            // It is still sonde's code that runs in it.
+    struct space heap_space;  // The code that its allocations have met.
 };
 
 // A thread that is off the CPU.
@@ -41,6 +43,8 @@ struct digest {
     struct record_queue queue;
     struct tasks tasks;
     struct chains chains;
+    struct python_merger python;
+    atom library; // The preloaded one's path, with a heap.
     MAP(struct digested_process) processes;
     MAP(struct absence) absences;
     MAP(struct checked_root) roots;
@@ -53,7 +57,7 @@ void digest_deinit(struct digest *digest);
 
 // Creates the capture and starts the thread. Borrows `path`.
 MUST_CHECK struct error *digest_start(struct digest *digest, const char *path,
-                                      const struct run *run);
+                                      const struct run *run, bool with_heap);
 
 // Digests what is left, and closes the capture. An error means that it ends early.
 MUST_CHECK struct error *digest_finish(struct digest *digest);
@@ -65,6 +69,14 @@ struct digested_process *digest_process(struct digest *digest, pid_t pid);
 
 // The event's stack, or 0 if it has none.
 stack_id digest_stack(struct digest *digest, const struct event *event);
+
+// Without a build id, a file that was written after it was mapped is taken for another, so that it
+// lends no names.
+void digest_check_mapping(const struct digest *digest, int64_t mapped_ns,
+                          struct perf_mapping *mapping);
+
+// allocations.c
+void digest_heap(struct digest *digest, const struct event *event);
 
 // samples.c
 void digest_sample(struct digest *digest, const struct event *event);

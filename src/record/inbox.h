@@ -21,6 +21,15 @@ enum event_type {
     EVENT_SYSCALL,    // struct syscall_event. The text is its path, or its pair of descriptors.
     EVENT_COUNTER,    // struct counter_event
     EVENT_LOSS,       // struct loss
+
+    // A heap's events are dated when they are put, which keeps them in order.
+    EVENT_HEAP,         // struct heap_facts: a process's heap begins.
+    EVENT_HEAP_MAPPING, // int64_t: when it was seen. The text is its line in `maps`.
+    EVENT_HEAP_ORIGIN,  // struct origin_event. The stack is return addresses, outermost first.
+    EVENT_HEAP_CODE,    // The capture's byte code.
+    EVENT_HEAP_TOTAL,   // struct heap_total, with an origin's number for a stack.
+    EVENT_HEAP_SIZE,    // struct heap_size_event
+    EVENT_HEAP_END,
 };
 
 struct root_event {
@@ -39,12 +48,22 @@ struct counter_event {
     double value;
 };
 
+struct origin_event {
+    uint8_t action; // enum heap_action
+    bool cut;       // The stack lacks its outer end.
+};
+
+struct heap_size_event {
+    int64_t at_ns, bytes;
+};
+
 enum part {
     PART_DETAIL, // What `enum event_type` says.
     PART_TEXT,
     PART_KERNEL_CHAIN,
     PART_REGISTERS, // In the order of registers.h.
     PART_STACK,
+    PART_PYTHON, // A python_stack, outermost first.
     PART_COUNT,
 };
 
@@ -56,6 +75,8 @@ struct event {
 };
 
 #define BYTES_OF(object) ((struct slice){(const char *)&(object), sizeof(object)})
+#define ITEMS_OF(array) \
+    ((struct slice){(const char *)(array).items, (array).count * sizeof *(array).items})
 #define EVENT_DETAIL(event, object_out) \
     memcpy(object_out, (event)->parts[PART_DETAIL].data, sizeof *(object_out))
 

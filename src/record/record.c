@@ -20,7 +20,7 @@ struct recorder {
     struct recording *recording;
     char *program;
     struct run run;
-    int64_t rank;
+    int64_t rank, started_ns;
     struct syscall_table syscalls;
     struct digest digest;
     bool digesting;
@@ -142,13 +142,14 @@ static struct error *record_once(struct recorder *recorder, struct child *child)
     struct digest *digest = &recorder->digest;
     SCOPED(collection_stop)
     struct collection collection = {{options, &recorder->syscalls, &digest->inbox, &digest->family,
-                                     child ? child->pid : options->pid, child != NULL}};
+                                     child ? child->pid : options->pid, child != NULL,
+                                     recorder->program, recorder->started_ns}};
     const struct session *session = &collection.session;
     int64_t started_ns = monotonic_ns();
     TRY(collection_start(&collection, recording->methods));
     if (!recorder->digesting) {
         recording->path = expand_path(options->output, session->pid, recorder->rank);
-        TRY(digest_start(digest, recording->path, &recorder->run));
+        TRY(digest_start(digest, recording->path, &recorder->run, options->jobs[JOB_HEAP]));
         recorder->digesting = true;
     }
     describe_root(recorder, session, child ? monotonic_ns() : started_ns);
@@ -234,6 +235,7 @@ struct error *record(const struct record_options *options, struct recording *rec
     recorder->options = options;
     recorder->recording = recording_out;
     recorder->rank = mpi_rank();
+    recorder->started_ns = monotonic_ns();
     digest_init(&recorder->digest, recorder->rank, &recorder->syscalls);
     if (options->command)
         signals_start_relay();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/heap/events.h"
 
 #include <sys/types.h>
 
@@ -14,6 +15,7 @@ enum job {
     JOB_SYSCALLS,
     JOB_WAIT,
     JOB_CPU,
+    JOB_HEAP,
     JOB_SYSTEM,
     JOB_COUNT,
 };
@@ -30,6 +32,8 @@ struct record_options {
     int64_t rate_hz;
     const char *syscalls; // Names joined by commas, or NULL for all.
     bool syscall_stacks;
+    enum heap_detail heap_detail; // HEAP_TIMESTAMPS, HEAP_EVENTS or HEAP_TOTALS.
+    bool python_objects;          // Python is to take even its smallest objects from malloc.
 
     void (*tell)(const char *note); // Of a lesser method, or of what is left out.
 };

@@ -24,6 +24,7 @@ static const struct {
     {&ptrace_wait_collector, "taking waits from blocking system calls, with ptrace"},
     {&perf_collector},
     {&timer_collector, "sampling with timers, at most at the kernel's tick rate"},
+    {&heap_collector},
     {&system_collector},
 };
 

@@ -1,23 +1,21 @@
 // CPU samples from the timers of the preloaded library (preload/sampler.c).
 #include "base/units.h"
 #include "preload/slots.h"
-#include "record/collector.h"
+#include "record/preloading.h"
+#include "record/python_stacks.h"
 #include "record/registers.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#define LIBRARY "libsonde-preload.so"
 #define NOTICEABLE_NS (30 * MILLISECOND)
 
 struct timers {
     struct session *session;
-    int descriptor;
+    struct shared_memory memory;
     struct shared_slots *shared;
     int64_t period_ns;
     int64_t sampled_ns, earlier_cpu_ns;
+    python_stack python;
 };
 
 static int64_t children_cpu_ns(void)
@@ -28,51 +26,20 @@ static int64_t children_cpu_ns(void)
            (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
 }
 
-// Beside the program in a build, and under lib/ once installed.
-static atom find_library(void)
-{
-    static const char *const places[] = {"", "/../lib/sonde"};
-    SCOPED(free_pointer) char *program = realpath("/proc/self/exe", NULL);
-    char *slash = program ? strrchr(program, '/') : NULL;
-    for (size_t i = 0; slash && i < COUNT_OF(places); i++) {
-        atom path = atom_printf("%.*s%s/" LIBRARY, (int)(slash - program), program, places[i]);
-        if (access(atom_text(path), R_OK) == 0)
-            return path;
-    }
-    return 0;
-}
-
 static struct error *start_timers(struct session *session, void **state_out)
 {
     if (!session->launched)
         return error_new("timers need sonde to start the program");
-    const char *library = atom_text(find_library()), *others = getenv("LD_PRELOAD");
-    if (!library)
-        return error_new(LIBRARY " is not beside sonde");
-    if (strpbrk(library, " :"))
-        return error_new("LD_PRELOAD cannot name %s, whose path has a space or a colon", library);
-    int descriptor = memfd_create("sonde", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    struct shared_slots *shared = MAP_FAILED;
-    if (descriptor >= 0 && ftruncate(descriptor, sizeof *shared) == 0 &&
-        fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
-        shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-    if (shared == MAP_FAILED) {
-        struct error *error = error_errno("cannot share memory with the program");
-        if (descriptor >= 0)
-            close(descriptor);
-        return error;
-    }
+    struct shared_memory memory;
+    TRY(preload_with_memory(session, SLOTS_VARIABLE, sizeof(struct shared_slots), &memory));
+    struct shared_slots *shared = memory.bytes;
     shared->period_ns = SECOND / session->options->rate_hz;
     shared->recording = true;
-    text_printf(&session->environment, "LD_PRELOAD=%s%s%s", others ?: "", others ? ":" : "",
-                library);
-    text_add_char(&session->environment, '\0');
-    text_printf(&session->environment, SLOTS_VARIABLE "=/proc/%d/fd/%d", (int)getpid(), descriptor);
-    text_add_char(&session->environment, '\0');
     session->tick_ns = min_i64(session->tick_ns, 20 * MILLISECOND);
+    session->timers = true;
 
     struct timers *timers = xmalloc(sizeof *timers);
-    *timers = (struct timers){session, descriptor, shared, shared->period_ns, 0, children_cpu_ns()};
+    *timers = (struct timers){session, memory, shared, shared->period_ns, 0, children_cpu_ns()};
     *state_out = timers;
     return NULL;
 }
@@ -89,12 +56,20 @@ static void take_slot(struct timers *timers, const struct slot *slot)
                                       max_i64(slot->periods, 1) * timers->period_ns, !followed};
         timers->sampled_ns = add_capped(timers->sampled_ns, sample.value);
         struct thread_registers registers = registers_of_context(&slot->machine);
-        inbox_put(inbox,
-                  &(struct event){EVENT_SAMPLE,
-                                  slot->pid,
-                                  slot->tid,
-                                  slot->at_ns,
-                                  {BYTES_OF(sample), name, {0}, BYTES_OF(registers), bytes}});
+        struct slice places = {slot->python, min_size(slot->python_size, SLOT_BYTES)};
+        for (timers->python.count = 0; python_stack_take(&timers->python, &places);)
+            ;
+        python_stack_reverse(&timers->python);
+        inbox_put(inbox, &(struct event){EVENT_SAMPLE,
+                                         slot->pid,
+                                         slot->tid,
+                                         slot->at_ns,
+                                         {BYTES_OF(sample),
+                                          name,
+                                          {0},
+                                          BYTES_OF(registers),
+                                          bytes,
+                                          ITEMS_OF(timers->python)}});
     } else if (!followed && slot->message == MESSAGE_MAPPED) {
         put_mappings(inbox, slot->pid, bytes, slot->at_ns);
     } else if (!followed) {
@@ -129,8 +104,9 @@ static void stop_timers(void *state)
                    "timers missed over a fifth of the CPU time; static programs, cleared "
                    "environments and very short threads need perf events",
                    used_ns - timers->sampled_ns > max_i64(used_ns / 5, NOTICEABLE_NS));
-    munmap(timers->shared, sizeof *timers->shared);
-    close(timers->descriptor);
+    inbox_put_loss(inbox, LOSS_WARNING, UNKNOWN_PYTHON, timers->shared->unknown_pythons);
+    shared_memory_deinit(&timers->memory);
+    array_deinit(&timers->python);
     free(timers);
 }
 

@@ -82,5 +82,5 @@ def test_no_flipped_bit_passes_in_silence():
 
 
 def test_a_newer_version_is_refused_by_number():
-    Path("new.data").write_bytes(capture_of(FIRST, SECOND, version=2))
-    assert "format version 2" in run("top", "new.data", status=1).stderr
+    Path("new.data").write_bytes(capture_of(FIRST, SECOND, version=3))
+    assert "format version 3" in run("top", "new.data", status=1).stderr

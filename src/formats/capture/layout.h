@@ -6,7 +6,8 @@
 #define CAPTURE_MAGIC "SONDECAP"
 
 enum {
-    CAPTURE_VERSION = 1,
+    CAPTURE_VERSION = 2,
+    VERSION_WITHOUT_HEAP = 1, // It is still written, so that an older sonde reads what it can.
     CAPTURE_HEADER_BYTES = 12,
     CHUNK_HEADER_BYTES = 4,
 };
@@ -27,4 +28,10 @@ enum capture_record {
     CAPTURE_LOSS = 12,
     CAPTURE_END = 13,
     CAPTURE_BUILD = 14,
+    CAPTURE_HEAP = 15, // From here on, in version 2.
+    CAPTURE_ORIGIN = 16,
+    CAPTURE_HEAP_EVENTS = 17,
+    CAPTURE_HEAP_TOTAL = 18,
+    CAPTURE_HEAP_SIZE = 19,
+    CAPTURE_HEAP_END = 20,
 };

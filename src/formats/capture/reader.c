@@ -1,5 +1,6 @@
 // Reads sonde's own capture, up to its last whole chunk.
 #include "base/map.h"
+#include "formats/capture/heap_reading.h"
 #include "formats/capture/layout.h"
 #include "formats/cpu_code.h"
 #include "input/cursor.h"
@@ -35,10 +36,14 @@ struct reading {
     struct modules modules;
     MAP(struct build) builds;
     struct cpu_code code;
+    MAP(struct heap_reading) heaps;
 };
 
 static void reading_deinit(struct reading *reading)
 {
+    ARRAY_EACH(heap, &reading->heaps)
+        heap_reading_close(heap);
+    map_deinit(&reading->heaps);
     ZSTD_freeDCtx(reading->decompressor);
     text_deinit(&reading->records);
     array_deinit(&reading->strings);
@@ -143,6 +148,7 @@ static void read_run(struct reading *reading)
     run.commit = ITEM(reading, strings);
     run.branch = ITEM(reading, strings);
     run.commit_time_ns = amount(reading, INT64_MAX);
+    run.dirty = amount(reading, 2);
     if (reading->sink->run && !reading->in.failed)
         reading->sink->run(reading->sink, &run);
 }
@@ -247,6 +253,73 @@ static void read_loss(struct reading *reading)
         reading->sink->loss(reading->sink, &loss);
 }
 
+static void read_heap(struct reading *reading)
+{
+    struct heap_facts facts = {{reading->host, 0, at_most(reading, INT64_MAX)}};
+    facts.detail = (enum heap_detail)at_most(reading, HEAP_TOTALS);
+    facts.start_ns = at_most(reading, MAX_TIME_NS);
+    if (!reading->in.failed)
+        heap_reading_open(MAP_GET(&reading->heaps, &facts.process.pid), reading->sink, &facts);
+}
+
+// The open heap of the process that the next field names, or NULL.
+static struct heap_reading *heap_field(struct reading *reading)
+{
+    struct heap_reading *heap = MAP_FIND(&reading->heaps, &(int64_t){at_most(reading, INT64_MAX)});
+    reading->in.failed |= !heap || !heap->open;
+    return reading->in.failed ? NULL : heap;
+}
+
+static void read_origin(struct reading *reading)
+{
+    struct heap_reading *heap = heap_field(reading);
+    struct heap_origin origin = {ITEM(reading, stacks)};
+    origin.action = (uint8_t)at_most(reading, HEAP_ACTION_COUNT - 1);
+    reading->in.failed |= !heap_action_allocates(origin.action);
+    if (heap && !reading->in.failed)
+        ARRAY_PUSH(&heap->origins, origin);
+}
+
+static void read_heap_events(struct reading *reading)
+{
+    struct heap_reading *heap = heap_field(reading);
+    reading->in.failed |=
+        !heap || heap->facts.detail == HEAP_TOTALS || !heap_reading_events(heap, reading->in.rest);
+}
+
+static void read_heap_total(struct reading *reading)
+{
+    struct heap_reading *heap = heap_field(reading);
+    struct heap_total total = {.tid = at_most(reading, INT64_MAX)};
+    struct total_key key = {total.tid, at_most(reading, INT64_MAX)};
+    for (size_t metric = 0; metric < HEAP_METRIC_COUNT; metric++) {
+        total.amounts[metric].count = at_most(reading, INT64_MAX);
+        total.amounts[metric].bytes = at_most(reading, INT64_MAX);
+    }
+    reading->in.failed |=
+        !heap || heap->facts.detail != HEAP_TOTALS || (size_t)key.origin >= heap->origins.count;
+    if (!heap || reading->in.failed)
+        return;
+    total.stack = heap->origins.items[key.origin].stack;
+    MAP_GET(&heap->totals, &key)->total = total;
+}
+
+static void read_heap_size(struct reading *reading)
+{
+    struct heap_reading *heap = heap_field(reading);
+    int64_t at_ns = timestamp(reading), bytes = at_most(reading, INT64_MAX);
+    reading->in.failed |= !heap || heap->facts.detail != HEAP_TOTALS;
+    if (heap && heap->sink && !reading->in.failed)
+        heap->sink->size(heap->sink, at_ns, bytes);
+}
+
+static void read_heap_end(struct reading *reading)
+{
+    struct heap_reading *heap = heap_field(reading);
+    if (heap)
+        heap_reading_close(heap);
+}
+
 static void read_string(struct reading *reading)
 {
     ARRAY_PUSH(&reading->strings, atom_of(reading->in.rest));
@@ -260,13 +333,26 @@ static void read_end(struct reading *reading)
 static bool read_records(struct reading *reading)
 {
     static void (*const readers[])(struct reading *) = {
-        [CAPTURE_STRING] = read_string,   [CAPTURE_FRAME] = read_frame,
-        [CAPTURE_STACK] = read_stack,     [CAPTURE_SERIES] = read_series,
-        [CAPTURE_SITE] = read_site,       [CAPTURE_RUN] = read_run,
-        [CAPTURE_PROCESS] = read_process, [CAPTURE_THREAD] = read_thread,
-        [CAPTURE_SAMPLE] = read_sample,   [CAPTURE_CALL] = read_call,
-        [CAPTURE_COUNTER] = read_counter, [CAPTURE_LOSS] = read_loss,
-        [CAPTURE_END] = read_end,         [CAPTURE_BUILD] = read_build,
+        [CAPTURE_STRING] = read_string,
+        [CAPTURE_FRAME] = read_frame,
+        [CAPTURE_STACK] = read_stack,
+        [CAPTURE_SERIES] = read_series,
+        [CAPTURE_SITE] = read_site,
+        [CAPTURE_RUN] = read_run,
+        [CAPTURE_PROCESS] = read_process,
+        [CAPTURE_THREAD] = read_thread,
+        [CAPTURE_SAMPLE] = read_sample,
+        [CAPTURE_CALL] = read_call,
+        [CAPTURE_COUNTER] = read_counter,
+        [CAPTURE_LOSS] = read_loss,
+        [CAPTURE_END] = read_end,
+        [CAPTURE_BUILD] = read_build,
+        [CAPTURE_HEAP] = read_heap,
+        [CAPTURE_ORIGIN] = read_origin,
+        [CAPTURE_HEAP_EVENTS] = read_heap_events,
+        [CAPTURE_HEAP_TOTAL] = read_heap_total,
+        [CAPTURE_HEAP_SIZE] = read_heap_size,
+        [CAPTURE_HEAP_END] = read_heap_end,
     };
     reading->previous_ns = 0;
     for (struct cursor all = cursor_of(text_slice(&reading->records)); all.rest.size;) {
@@ -329,8 +415,8 @@ static struct error *capture_read(struct source *source)
     uint32_t version = cursor_u32(&in);
     if (!ours || in.failed)
         return error_new("it has no whole capture header");
-    if (version != CAPTURE_VERSION)
-        return error_new("the capture has format version %u, and this sonde reads version %d; use "
+    if (!version || version > CAPTURE_VERSION)
+        return error_new("the capture has format version %u, and this sonde reads 1 to %d; use "
                          "a newer sonde",
                          version, CAPTURE_VERSION);
     stream_skip(source->stream, CAPTURE_HEADER_BYTES);

@@ -42,14 +42,26 @@ void capture_flush(struct capture_writer *writer)
     writer->previous_ns = 0;
 }
 
-static void put_bytes(struct capture_writer *writer, enum capture_record type, struct slice body)
+static void flush_if_full(struct capture_writer *writer)
+{
+    if (writer->records.count >= CHUNK_BYTES)
+        capture_flush(writer);
+}
+
+// Gives the place for its body.
+static char *start_record(struct capture_writer *writer, enum capture_record type, size_t size)
 {
     struct text *records = &writer->records;
-    ARRAY_RESERVE(records, 2 * (size_t)VARINT_MAX_BYTES + body.size);
-    uint8_t *at =
-        varint_put(varint_put((uint8_t *)records->items + records->count, type), body.size);
-    memcpy(at, body.data, body.size);
-    records->count = (size_t)((char *)at - records->items) + body.size;
+    ARRAY_RESERVE(records, 2 * (size_t)VARINT_MAX_BYTES + size);
+    char *body =
+        (char *)varint_put(varint_put((uint8_t *)records->items + records->count, type), size);
+    records->count = (size_t)(body - records->items) + size;
+    return body;
+}
+
+static void put_bytes(struct capture_writer *writer, enum capture_record type, struct slice body)
+{
+    memcpy(start_record(writer, type, body.size), body.data, body.size);
 }
 
 static void put_fields(struct capture_writer *writer, enum capture_record type,
@@ -83,8 +95,7 @@ static uint64_t instant(int64_t at_ns)
 // Starts a record that has a time: a full chunk must be written before its step is worked out.
 static uint64_t time_step(struct capture_writer *writer, int64_t at_ns)
 {
-    if (writer->records.count >= CHUNK_BYTES)
-        capture_flush(writer);
+    flush_if_full(writer);
     int64_t step = at_ns - writer->previous_ns;
     writer->previous_ns = at_ns;
     return (uint64_t)step << 1 ^ (uint64_t)(step >> 63);
@@ -180,6 +191,50 @@ void capture_build(struct capture_writer *writer, atom path, atom identity)
     build->identity = identity;
 }
 
+void capture_heap(struct capture_writer *writer, int64_t pid, enum heap_detail detail,
+                  int64_t start_ns)
+{
+    PUT(writer, CAPTURE_HEAP, (uint64_t)pid, detail, (uint64_t)start_ns);
+}
+
+void capture_heap_origin(struct capture_writer *writer, int64_t pid, struct heap_origin origin)
+{
+    flush_if_full(writer);
+    PUT(writer, CAPTURE_ORIGIN, (uint64_t)pid, stack(writer, origin.stack), origin.action);
+}
+
+void capture_heap_code(struct capture_writer *writer, int64_t pid, struct slice code)
+{
+    flush_if_full(writer);
+    uint8_t head[VARINT_MAX_BYTES];
+    size_t size = (size_t)(varint_put(head, (uint64_t)pid) - head);
+    char *body = start_record(writer, CAPTURE_HEAP_EVENTS, size + code.size);
+    memcpy(mempcpy(body, head, size), code.data, code.size);
+}
+
+void capture_heap_total(struct capture_writer *writer, int64_t pid, const struct heap_total *total)
+{
+    flush_if_full(writer);
+    uint64_t fields[MAX_FIELDS] = {(uint64_t)pid, (uint64_t)total->tid, total->stack};
+    size_t count = 3;
+    for (size_t metric = 0; metric < HEAP_METRIC_COUNT; metric++) {
+        fields[count++] = (uint64_t)total->amounts[metric].count;
+        fields[count++] = (uint64_t)total->amounts[metric].bytes;
+    }
+    put_fields(writer, CAPTURE_HEAP_TOTAL, fields, count);
+}
+
+void capture_heap_size(struct capture_writer *writer, int64_t pid, int64_t at_ns, int64_t bytes)
+{
+    uint64_t step = time_step(writer, at_ns);
+    PUT(writer, CAPTURE_HEAP_SIZE, (uint64_t)pid, step, (uint64_t)bytes);
+}
+
+void capture_heap_end(struct capture_writer *writer, int64_t pid)
+{
+    PUT(writer, CAPTURE_HEAP_END, (uint64_t)pid);
+}
+
 static void put_counter(struct sink *sink, const struct counter *counter)
 {
     struct capture_writer *writer = (struct capture_writer *)sink;
@@ -214,7 +269,8 @@ static void put_run(struct sink *sink, const struct run *run)
 {
     struct capture_writer *writer = (struct capture_writer *)sink;
     PUT(writer, CAPTURE_RUN, string(writer, run->host), string(writer, run->command),
-        string(writer, run->commit), string(writer, run->branch), amount(run->commit_time_ns));
+        string(writer, run->commit), string(writer, run->branch), amount(run->commit_time_ns),
+        amount(run->dirty));
 }
 
 static int create(const char *path)
@@ -229,7 +285,7 @@ static int create(const char *path)
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-struct error *capture_writer_init(struct capture_writer *writer, const char *path)
+struct error *capture_writer_init(struct capture_writer *writer, const char *path, bool with_heap)
 {
     *writer = (struct capture_writer){
         .sink = {.calls = put_calls,
@@ -249,8 +305,8 @@ struct error *capture_writer_init(struct capture_writer *writer, const char *pat
         out_of_memory();
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_checksumFlag, 1);
-    const char header[CAPTURE_HEADER_BYTES] = CAPTURE_MAGIC "\1\0\0";
-    _Static_assert(CAPTURE_VERSION == 1, "the header holds the version");
+    char header[CAPTURE_HEADER_BYTES] = CAPTURE_MAGIC;
+    header[strlen(CAPTURE_MAGIC)] = with_heap ? CAPTURE_VERSION : VERSION_WITHOUT_HEAP;
     write_bytes(writer, (struct slice){header, sizeof header});
     return NULL;
 }

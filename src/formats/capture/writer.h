@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "model/events.h"
+#include "formats/capture/heap_code.h"
 
 #include <zstd.h>
 
@@ -41,10 +41,21 @@ struct capture_writer {
 };
 
 // Creates the file with mode 0600. One that is in its place becomes PATH.old. Borrows `path`.
-MUST_CHECK struct error *capture_writer_init(struct capture_writer *writer, const char *path);
+MUST_CHECK struct error *capture_writer_init(struct capture_writer *writer, const char *path,
+                                             bool with_heap);
 
 // Says which build of a module the samples that follow ran in; see `module_identity`.
 void capture_build(struct capture_writer *writer, atom path, atom identity);
+
+// A process's heap: this, then any of the next four, then its end. Origins are numbered from 0.
+void capture_heap(struct capture_writer *writer, int64_t pid, enum heap_detail detail,
+                  int64_t start_ns);
+void capture_heap_origin(struct capture_writer *writer, int64_t pid, struct heap_origin origin);
+void capture_heap_code(struct capture_writer *writer, int64_t pid, struct slice code);
+// The total's stack is an origin's number.
+void capture_heap_total(struct capture_writer *writer, int64_t pid, const struct heap_total *total);
+void capture_heap_size(struct capture_writer *writer, int64_t pid, int64_t at_ns, int64_t bytes);
+void capture_heap_end(struct capture_writer *writer, int64_t pid);
 
 // Writes what has been gathered as one chunk.
 void capture_flush(struct capture_writer *writer);

@@ -135,6 +135,14 @@ stack_id chains_stack(struct chains *chains, const struct space *kernel,
     return push_steps(chains);
 }
 
+stack_id chains_unwound_stack(struct chains *chains)
+{
+    chains->steps.count = 0;
+    ARRAY_EACH(code, &chains->unwound)
+        ARRAY_PUSH(&chains->steps, (struct chain_step){*code, STEP_UNWOUND});
+    return push_steps(chains);
+}
+
 struct code chains_running(const struct chains *chains, const struct space *kernel,
                            const struct task_process *process, const struct perf_record *record)
 {

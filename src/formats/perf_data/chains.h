@@ -46,6 +46,9 @@ stack_id chains_stack(struct chains *chains, const struct space *kernel,
                       const struct task_process *process, const struct perf_record *record,
                       uint16_t machine);
 
+// For frames that the caller has put in `unwound`, as `unwind` would.
+stack_id chains_unwound_stack(struct chains *chains);
+
 // The instruction that was running. A record without `ip` must just have been through
 // `chains_stack`.
 struct code chains_running(const struct chains *chains, const struct space *kernel,

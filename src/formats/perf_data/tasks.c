@@ -69,19 +69,26 @@ static struct module_key module_key_of(const struct perf_mapping *mapping, int32
     return key;
 }
 
-static void map_in_process(struct tasks *tasks, int32_t pid, const struct perf_mapping *mapping)
+struct module *tasks_map(struct tasks *tasks, int32_t pid, const struct perf_mapping *mapping,
+                         struct space *space)
 {
     struct module_key key = module_key_of(mapping, pid);
     // A 32-bit process has another vdso than sonde's.
     if (key.kind == MODULE_VDSO && mapping->start <= UINT32_MAX)
         key.kind = MODULE_DATA;
-    struct task_process *process = tasks_process(tasks, pid);
-    space_map(&process->space,
+    struct module *module = modules_get(&tasks->modules, &key);
+    space_map(space,
               (struct mapping){mapping->start, mapping->start + mapping->size,
-                               key.kind == MODULE_JIT ? mapping->start : mapping->offset,
-                               modules_get(&tasks->modules, &key)});
-    if (!process->executable && key.kind == MODULE_FILE)
-        process->executable = key.path;
+                               key.kind == MODULE_JIT ? mapping->start : mapping->offset, module});
+    return module;
+}
+
+static void map_in_process(struct tasks *tasks, int32_t pid, const struct perf_mapping *mapping)
+{
+    struct task_process *process = tasks_process(tasks, pid);
+    const struct module *module = tasks_map(tasks, pid, mapping, &process->space);
+    if (!process->executable && module->key.kind == MODULE_FILE)
+        process->executable = module->key.path;
 }
 
 static void rename_thread(struct tasks *tasks, const struct perf_record *record)

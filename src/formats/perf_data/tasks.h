@@ -32,6 +32,10 @@ void tasks_deinit(struct tasks *tasks);
 // Follows a MMAP, KSYMBOL, COMM, FORK or EXIT record, and ignores any other.
 void tasks_apply(struct tasks *tasks, const struct perf_record *record);
 
+// Puts a process's mapping into a space that the caller keeps, and gives its module.
+struct module *tasks_map(struct tasks *tasks, int32_t pid, const struct perf_mapping *mapping,
+                         struct space *space);
+
 // Adds it if it is new. The pointer lasts until the next is added.
 struct task_process *tasks_process(struct tasks *tasks, int32_t pid);
 

@@ -1,0 +1,182 @@
+#include "preload/unwind.h"
+
+#include "preload/eh_frame.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum {
+    PAGE_BYTES = 4096, // The smallest there is.
+    WORD = 8,
+    MAX_PROBED_BYTES = 256 << 20,
+    ADDRESS_BITS = 32 + RULE_SLOT_BITS,
+};
+
+extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier)
+
+// The part of the thread's own stack that is known to be mapped. Nothing below `floor` is in it.
+// pthread_getattr_np would say, but it allocates while it holds a lock.
+static THREAD_LOCAL struct {
+    uint64_t floor, low, high;
+} own;
+
+struct registers {
+    uint64_t pc, sp, fp;
+    uint64_t limit; // From the stack pointer up to here, all can be read.
+};
+
+static uint64_t page_of(uint64_t address)
+{
+    return address & -(uint64_t)PAGE_BYTES;
+}
+
+HOT uint64_t word_at(uint64_t address)
+{
+    uint64_t word;
+    memcpy(&word, pointer_to(address), sizeof word);
+    return word;
+}
+
+// The kernel reads the mask before it finds that the request makes no sense.
+static bool is_readable(uint64_t address)
+{
+    KEEP_ERRNO;
+    return address >= PAGE_BYTES &&
+           syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
+}
+
+// On a stack of the program's own making, such as a coroutine's, nothing says where the end is.
+COLD uint64_t find_limit(uint64_t sp)
+{
+    if (sp >= own.high) {
+        uint64_t thread = (uint64_t)pthread_self(); // It lies at the top of a new thread's stack.
+        own.high = page_of((sp < thread ? thread : (uint64_t)__libc_stack_end) + PAGE_BYTES);
+        own.low = own.high;
+        own.floor = own.high > MAX_PROBED_BYTES ? own.high - MAX_PROBED_BYTES : 0;
+    }
+    if (sp < own.floor || sp >= own.high)
+        return sp;
+    for (uint64_t page = page_of(sp); page < own.low; page += PAGE_BYTES) {
+        if (!is_readable(page)) {
+            own.floor = page + PAGE_BYTES;
+            return sp;
+        }
+    }
+    own.low = page_of(sp);
+    return own.high;
+}
+
+HOT uint64_t limit_above(uint64_t sp)
+{
+    return sp >= own.low && sp < own.high ? own.high : find_limit(sp);
+}
+
+// The end of the page that holds the last of these few bytes, or 0 unless all can be read.
+COLD uint64_t probe(uint64_t start, uint64_t end)
+{
+    bool one_page = page_of(start) == page_of(end - 1);
+    return is_readable(start) && (one_page || is_readable(end - WORD))
+               ? page_of(end - 1) + PAGE_BYTES
+               : 0;
+}
+
+static uint64_t second_slot(uint64_t pc)
+{
+    return (pc ^ (pc >> RULE_SLOT_BITS) * 0x9e37) % (1 << RULE_SLOT_BITS);
+}
+
+HOT struct rule rule_in(uint64_t entry)
+{
+    struct rule rule;
+    memcpy(&rule, &(uint32_t){(uint32_t)entry}, sizeof rule);
+    return rule;
+}
+
+static __attribute__((noinline)) struct rule find_rule(struct unwinder *unwinder, struct pen *pen,
+                                                       uint64_t pc, char *buffer)
+{
+    atomic_uint_least64_t *first = &unwinder->rules[0][pc % (1 << RULE_SLOT_BITS)],
+                          *second = &unwinder->rules[1][second_slot(pc)];
+    uint64_t entry = atomic_load_explicit(second, memory_order_acquire);
+    if (entry >> 32 == pc >> RULE_SLOT_BITS)
+        return rule_in(entry);
+    KEEP_ERRNO;
+    enum code_verdict verdict = code_map_find(&unwinder->code, pc - 1, pen, buffer);
+    struct rule rule = verdict == CODE_NONE ? (struct rule){RULE_OUTERMOST} : eh_frame_rule(pc - 1);
+    uint32_t bits;
+    memcpy(&bits, &rule, sizeof bits);
+    if (verdict != CODE_UNTOLD && !(pc >> ADDRESS_BITS))
+        *(*first ? second : first) = pc >> RULE_SLOT_BITS << 32 | bits;
+    return rule;
+}
+
+static bool can_read(const struct registers *at, uint64_t start, uint64_t size)
+{
+    return start >= at->sp && start + size > start &&
+           (start + size <= at->limit || probe(start, start + size));
+}
+
+// Gives no program counter if there is no caller.
+static __attribute__((noinline)) struct registers take_rare_step(struct registers at,
+                                                                 struct rule rule)
+{
+    struct registers caller = {0};
+    uint64_t offset = (uint64_t)rule.words * WORD;
+    if (rule.kind == RULE_REALIGNED && can_read(&at, at.fp - offset, offset + WORD)) {
+        caller.sp = word_at(at.fp - offset);
+        caller.fp = word_at(at.fp);
+        caller.pc = can_read(&at, caller.sp - WORD, WORD) ? word_at(caller.sp - WORD) : 0;
+    }
+#ifdef __x86_64__
+    if (rule.kind == RULE_SIGNAL && can_read(&at, at.sp, offsetof(ucontext_t, uc_sigmask))) {
+        const greg_t *saved = ((const ucontext_t *)pointer_to(at.sp))->uc_mcontext.gregs;
+        // One more makes it like a return address, whose instruction is the one before.
+        caller = (struct registers){(uint64_t)saved[REG_RIP] + 1, (uint64_t)saved[REG_RSP],
+                                    (uint64_t)saved[REG_RBP]};
+    }
+#endif
+    caller.limit = caller.pc ? limit_above(caller.sp) : 0;
+    return caller;
+}
+
+void unwind(struct unwinder *unwinder, struct pen *pen, const uint64_t *frame,
+            struct native_stack *stack)
+{
+    uint64_t pc = frame[1], sp = (uint64_t)(frame + 2), fp = frame[0], limit = limit_above(sp);
+    uint64_t hash = stack->hash;
+    unsigned depth = 0;
+    while (depth < MAX_NATIVE_FRAMES) {
+#ifdef __aarch64__
+        pc &= (UINT64_C(1) << ADDRESS_BITS) - 1; // It may be signed in its top bits.
+#endif
+        stack->returns[depth++] = pc;
+        hash = mix_hash(hash, pc);
+        uint64_t entry = atomic_load_explicit(&unwinder->rules[0][pc % (1 << RULE_SLOT_BITS)],
+                                              memory_order_acquire);
+        struct rule rule = __builtin_expect(entry >> 32 == pc >> RULE_SLOT_BITS, true)
+                               ? rule_in(entry)
+                               : find_rule(unwinder, pen, pc, stack->buffer);
+        if (rule.kind == RULE_OUTERMOST)
+            break;
+        if (__builtin_expect(rule.kind > RULE_FRAME, false)) {
+            struct registers caller = take_rare_step((struct registers){pc, sp, fp, limit}, rule);
+            pc = caller.pc, sp = caller.sp, fp = caller.fp, limit = caller.limit;
+            if (!pc)
+                break;
+            continue;
+        }
+        uint64_t base = rule.kind == RULE_FRAME ? fp : sp,
+                 above = base + (uint64_t)rule.words * WORD,
+                 saved = above - (uint64_t)rule.saved * WORD;
+        if (base < sp || above <= base ||
+            (above > limit && !(limit = probe(rule.saved ? saved : above - WORD, above))))
+            break;
+        pc = word_at(above - WORD);
+        fp = rule.saved ? word_at(saved) : fp;
+        sp = above;
+    }
+    stack->hash = hash;
+    stack->depth = depth;
+}
