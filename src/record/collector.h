@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/procfs.h"
+#include "record/python_reader.h"
 #include "record/record.h"
 #include "record/syscall_table.h"
 
@@ -9,6 +10,13 @@
 struct family {
     pthread_mutex_t lock;
     pid_list pids;
+};
+
+// A descriptor that becomes readable when its buffer should be drained.
+struct waker {
+    int descriptor; // -1 once its task has ended.
+    bool eager;     // It does for every record, so it is heeded only every few milliseconds.
+    bool muted;
 };
 
 // What the collectors of one run of the program share.
@@ -23,9 +31,10 @@ struct session {
     int64_t started_ns;  // When the recording began, with the first run.
 
     struct text environment; // Settings for a launched program, as `child_release` takes them.
-    ARRAY(int) wakers;       // Descriptors that become readable when a buffer is filling up.
-    int64_t tick_ns;         // The longest that any collector can go undrained.
+    ARRAY(struct waker) wakers;
+    int64_t tick_ns;               // The longest that any collector can go undrained.
     struct perf_rings *task_rings; // Perf's forks, execs and mappings, if anybody asked for them.
+    struct pythons pythons;        // As those show them.
     struct tracer *tracer;         // If the program is under ptrace.
     bool timers;                   // The preloaded library samples it, and tells of its processes.
 };

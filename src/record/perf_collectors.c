@@ -1,9 +1,12 @@
 // CPU samples and context switches from perf events, each with a copy of the top of the stack.
+#include "base/clock.h"
 #include "record/perf_rings.h"
 #include "record/registers.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+#define STALE_NS (50 * MILLISECOND) // By then, a thread's Python frames say nothing of a sample.
 
 enum {
     SAMPLE_BYTES = 64 << 10,    // The most that a record holds.
@@ -34,24 +37,31 @@ static struct perf_rings *open_with_stacks(struct session *session, struct perf_
     return rings;
 }
 
-static struct event event_of(enum event_type type, const struct perf_record *record)
+static struct event event_of(enum event_type type, const struct perf_rings *rings,
+                             struct perf_ring *ring, const struct perf_record *record)
 {
     struct event event = {type, record->pid, record->tid, (int64_t)record->time_ns};
-    if (record->type == PERF_RECORD_SAMPLE) {
-        event.parts[PART_KERNEL_CHAIN] = record->sample.chain;
-        event.parts[PART_REGISTERS] = record->sample.registers;
-        event.parts[PART_STACK] = record->sample.stack;
+    if (record->type != PERF_RECORD_SAMPLE)
+        return event;
+    event.parts[PART_KERNEL_CHAIN] = record->sample.chain;
+    event.parts[PART_REGISTERS] = record->sample.registers;
+    event.parts[PART_STACK] = record->sample.stack;
+    struct pythons *pythons = &rings->session->pythons;
+    if (pythons->alive && monotonic_ns() - event.at_ns < STALE_NS) {
+        ring->python = ring->python ?: python_reader_create(pythons);
+        event.parts[PART_PYTHON] = python_reader_stack(ring->python, record->pid, record->tid);
     }
     return event;
 }
 
-static void take_sample(const struct perf_rings *rings, const struct perf_record *record)
+static void take_sample(const struct perf_rings *rings, struct perf_ring *ring,
+                        const struct perf_record *record)
 {
     if (record->type != PERF_RECORD_SAMPLE)
         return;
     const struct perf_event *source = record->sample.event;
     struct sample_event sample = {source->metric, source->unit, (int64_t)record->sample.period};
-    struct event event = event_of(EVENT_SAMPLE, record);
+    struct event event = event_of(EVENT_SAMPLE, rings, ring, record);
     event.parts[PART_DETAIL] = BYTES_OF(sample);
     inbox_put(rings->session->inbox, &event);
 }
@@ -93,9 +103,10 @@ static struct error *start_sampling(struct session *session, void **state_out)
 const struct collector perf_collector = {JOB_CPU, "perf", start_sampling, perf_rings_drain,
                                          perf_rings_close};
 
-static void take_switch(const struct perf_rings *rings, const struct perf_record *record)
+static void take_switch(const struct perf_rings *rings, struct perf_ring *ring,
+                        const struct perf_record *record)
 {
-    struct event event = event_of(EVENT_LEAVES_CPU, record);
+    struct event event = event_of(EVENT_LEAVES_CPU, rings, ring, record);
     if (record->type == PERF_RECORD_SWITCH && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
         event.type = EVENT_RETURNS;
     else if (record->type == PERF_RECORD_SWITCH &&

@@ -1,5 +1,7 @@
 #include "record/perf_rings.h"
 
+#include "record/ring_watchers.h"
+
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -20,14 +22,17 @@ static size_t page_bytes(void)
 void perf_rings_close(void *state)
 {
     struct perf_rings *rings = state;
-    ARRAY_EACH(ring, &rings->rings)
+    ring_watchers_stop(rings);
+    ARRAY_EACH(ring, &rings->rings) {
         munmap(ring->page, page_bytes() + ring->size);
+        text_deinit(&ring->record);
+        python_reader_destroy(ring->python);
+    }
     ARRAY_EACH(descriptor, &rings->descriptors)
         close(*descriptor);
     array_deinit(&rings->rings);
     array_deinit(&rings->descriptors);
     perf_events_deinit(&rings->events);
-    text_deinit(&rings->record);
     free(rings);
 }
 
@@ -46,6 +51,7 @@ static bool open_on_cpu(struct perf_rings *rings, struct perf_event_attr *attr, 
         ARRAY_PUSH(&rings->descriptors, descriptor);
         if (owner >= 0) {
             ioctl(descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner);
+            ARRAY_LAST(&rings->rings)->end_descriptor++;
             continue;
         }
         void *page =
@@ -53,8 +59,12 @@ static bool open_on_cpu(struct perf_rings *rings, struct perf_event_attr *attr, 
         *too_large_out = page == MAP_FAILED;
         if (page == MAP_FAILED)
             return false;
-        ARRAY_PUSH(&rings->rings, (struct perf_ring){page, bytes});
-        ARRAY_PUSH(&rings->session->wakers, descriptor);
+        ARRAY_PUSH(&rings->rings,
+                   (struct perf_ring){page, bytes, cpu, rings->descriptors.count - 1,
+                                      rings->descriptors.count, rings->session->wakers.count,
+                                      PTHREAD_MUTEX_INITIALIZER});
+        ARRAY_PUSH(&rings->session->wakers,
+                   (struct waker){descriptor, .eager = attr->wakeup_watermark == 1});
         owner = descriptor;
     }
     return true;
@@ -75,7 +85,7 @@ struct perf_rings *perf_rings_open(struct session *session, struct perf_event_at
     attr.inherit = attr.sample_id_all = attr.use_clockid = attr.watermark = attr.exclude_hv = true;
     attr.disabled = attr.enable_on_exec = session->launched;
     attr.clockid = CLOCK_MONOTONIC;
-    attr.wakeup_watermark = (uint32_t)(bytes / 4);
+    attr.wakeup_watermark = attr.wakeup_watermark ?: (uint32_t)(bytes / 4);
     if (!session->launched)
         allow_many_descriptors();
 
@@ -99,42 +109,48 @@ struct perf_rings *perf_rings_open(struct session *session, struct perf_event_at
 }
 
 // The record at `position`, in one piece.
-static struct slice record_at(struct perf_rings *rings, const struct perf_ring *ring,
-                              uint64_t position)
+static struct slice record_at(struct perf_ring *ring, uint64_t position)
 {
     const char *data = (const char *)ring->page + page_bytes();
     size_t at = position % ring->size, size = ((const struct perf_event_header *)(data + at))->size;
     if (at + size <= ring->size)
         return (struct slice){data + at, size};
-    text_clear(&rings->record);
-    text_add(&rings->record, (struct slice){data + at, ring->size - at});
-    text_add(&rings->record, (struct slice){data, at + size - ring->size});
-    return text_slice(&rings->record);
+    text_clear(&ring->record);
+    text_add(&ring->record, (struct slice){data + at, ring->size - at});
+    text_add(&ring->record, (struct slice){data, at + size - ring->size});
+    return text_slice(&ring->record);
+}
+
+void perf_ring_drain(struct perf_rings *rings, struct perf_ring *ring)
+{
+    struct inbox *inbox = rings->session->inbox;
+    pthread_mutex_lock(&ring->lock);
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    for (uint64_t tail = ring->page->data_tail; tail < head;) {
+        struct slice bytes = record_at(ring, tail);
+        struct perf_record record;
+        if (!perf_record_decode(&rings->events, bytes, &record))
+            inbox_put_loss(inbox, LOSS_DAMAGE, rings->loss, 1);
+        else if (record.type == PERF_RECORD_LOST)
+            inbox_put_loss(inbox, LOSS_DAMAGE, rings->loss, (int64_t)record.lost);
+        else if (record.type == PERF_RECORD_THROTTLE)
+            inbox_put_loss(inbox, LOSS_WARNING,
+                           "the kernel paused sampling as too costly; lower the rate of --cpu", 1);
+        else
+            rings->take(rings, ring, &record);
+        tail = bytes.size ? tail + bytes.size : head;
+        __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&ring->lock);
 }
 
 void perf_rings_drain(void *state)
 {
     struct perf_rings *rings = state;
-    struct inbox *inbox = rings->session->inbox;
-    ARRAY_EACH(ring, &rings->rings) {
-        uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-        for (uint64_t tail = ring->page->data_tail; tail < head;) {
-            struct slice bytes = record_at(rings, ring, tail);
-            struct perf_record record;
-            if (!perf_record_decode(&rings->events, bytes, &record))
-                inbox_put_loss(inbox, LOSS_DAMAGE, rings->loss, 1);
-            else if (record.type == PERF_RECORD_LOST)
-                inbox_put_loss(inbox, LOSS_DAMAGE, rings->loss, (int64_t)record.lost);
-            else if (record.type == PERF_RECORD_THROTTLE)
-                inbox_put_loss(inbox, LOSS_WARNING,
-                               "the kernel paused sampling as too costly; lower the rate of --cpu",
-                               1);
-            else
-                rings->take(rings, &record);
-            tail = bytes.size ? tail + bytes.size : head;
-            __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
-        }
-    }
+    ARRAY_EACH(ring, &rings->rings)
+        perf_ring_drain(rings, ring);
+    if (rings != rings->session->task_rings)
+        ring_watchers_set(rings, rings->session->pythons.alive > 0);
 }
 
 struct error *perf_refusal(const struct session *session, int level)
@@ -156,8 +172,10 @@ struct error *perf_refusal(const struct session *session, int level)
                            "PERFMON");
 }
 
-static void take_task(const struct perf_rings *rings, const struct perf_record *record)
+static void take_task(const struct perf_rings *rings, UNUSED struct perf_ring *ring,
+                      const struct perf_record *record)
 {
+    pythons_follow(&rings->session->pythons, record);
     put_task(rings->session->inbox, record);
 }
 
@@ -168,6 +186,7 @@ struct error *perf_follow_tasks(struct session *session)
         return NULL;
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.exclude_kernel = true;
+    attr.wakeup_watermark = 1; // A Python must be noticed before it has run for long.
     bool too_large = false;
     for (int with_ids = 1; with_ids >= 0 && !session->task_rings; with_ids--) {
         attr.build_id = with_ids; // From Linux 5.12.
@@ -177,6 +196,8 @@ struct error *perf_follow_tasks(struct session *session)
         return error_new("no memory may be locked for perf events, which `ulimit -l` would change");
     if (!session->task_rings)
         return perf_refusal(session, 2);
+    if (!session->launched)
+        pythons_look_at(&session->pythons, session->pid);
     session->task_rings->take = take_task;
     session->task_rings->loss = "reports of new processes or libraries were lost, so some code may "
                                 "have no name";

@@ -6,6 +6,14 @@
 struct perf_ring {
     struct perf_event_mmap_page *page;
     size_t size; // Of its data.
+    int cpu;
+    size_t first_descriptor, end_descriptor; // Of the events that write to it.
+    size_t waker;                            // In the session's.
+
+    pthread_mutex_t lock; // Of its draining, and the rest.
+    struct text record;   // One that wraps around the end of its buffer.
+    struct python_reader *python;
+    struct ring_watcher *watcher;
 };
 
 struct perf_rings {
@@ -13,9 +21,10 @@ struct perf_rings {
     struct perf_events events;
     ARRAY(int) descriptors;
     ARRAY(struct perf_ring) rings;
-    struct text record; // One that wraps around the end of its buffer.
-    const char *loss;   // The reason given for records that the kernel dropped.
-    void (*take)(const struct perf_rings *rings, const struct perf_record *record);
+    bool watched;
+    const char *loss; // The reason given for records that the kernel dropped.
+    void (*take)(const struct perf_rings *rings, struct perf_ring *ring,
+                 const struct perf_record *record);
 };
 
 // Opens `attr` with buffers of `bytes` each. On failure errno is the cause, which is EPERM or
@@ -26,6 +35,8 @@ struct perf_rings *perf_rings_open(struct session *session, struct perf_event_at
 // These two serve as a collector's `drain` and `stop`.
 void perf_rings_drain(void *state);
 void perf_rings_close(void *state);
+
+void perf_ring_drain(struct perf_rings *rings, struct perf_ring *ring);
 
 // Opens `session->task_rings`, unless it is open.
 MUST_CHECK struct error *perf_follow_tasks(struct session *session);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define ROUND_NS (100 * MILLISECOND)
+#define REST_NS (4 * MILLISECOND) // Of eager wakers.
 
 // For each job the best method comes first. `lesser` says what using it instead means.
 static const struct {
@@ -83,18 +84,35 @@ static void drain_all(const struct collection *collection)
             running->collector->drain(running->state);
 }
 
+// Until a waker or the tick says to drain. False once the collection is stopping.
+static bool await_work(struct collection *collection, struct pollfd *watched, bool *resting)
+{
+    struct session *session = &collection->session;
+    struct pollfd *one = watched;
+    *one++ = (struct pollfd){collection->stop_signal, POLLIN, 0};
+    ARRAY_EACH(waker, &session->wakers)
+        *one++ = (struct pollfd){
+            waker->muted || (waker->eager && *resting) ? -1 : waker->descriptor, POLLIN, 0};
+    poll(watched, 1 + session->wakers.count,
+         (int)((*resting ? min_i64(REST_NS, session->tick_ns) : session->tick_ns) / MILLISECOND));
+    *resting = false;
+    one = watched + 1;
+    ARRAY_EACH(waker, &session->wakers) {
+        *resting |= waker->eager && one->revents;
+        waker->descriptor = one++->revents & POLLHUP ? -1 : waker->descriptor;
+    }
+    return !watched->revents;
+}
+
 static void *keep_draining(void *argument)
 {
-    const struct collection *collection = argument;
+    struct collection *collection = argument;
     const struct session *session = &collection->session;
-    SCOPED(array_deinit) ARRAY(struct pollfd) watched = {0};
-    ARRAY_PUSH(&watched, (struct pollfd){collection->stop_signal, POLLIN, 0});
-    ARRAY_EACH(waker, &session->wakers)
-        ARRAY_PUSH(&watched, (struct pollfd){*waker, POLLIN, 0});
-    for (int64_t round_ns = monotonic_ns(); !watched.items[0].revents;) {
-        poll(watched.items, watched.count, (int)(session->tick_ns / MILLISECOND));
-        ARRAY_EACH(one, &watched)
-            one->fd = one->revents & POLLHUP ? -1 : one->fd; // Its task has ended.
+    SCOPED(free_pointer)
+    struct pollfd *watched = xcalloc(1 + session->wakers.count, sizeof *watched);
+    bool resting = false, going = true;
+    for (int64_t round_ns = monotonic_ns(); going;) {
+        going = await_work(collection, watched, &resting);
         drain_all(collection);
         if (monotonic_ns() - round_ns >= ROUND_NS / 2) {
             inbox_end_round(session->inbox);
@@ -107,6 +125,7 @@ static void *keep_draining(void *argument)
 struct error *collection_start(struct collection *collection, const char **methods)
 {
     collection->session.tick_ns = ROUND_NS;
+    pthread_mutex_init(&collection->session.pythons.lock, NULL);
     collection->stop_signal = eventfd(0, EFD_CLOEXEC);
     for (enum job job = 0; job < JOB_COUNT; job++)
         if (collection->session.options->jobs[job])
@@ -131,6 +150,12 @@ void collection_stop(struct collection *collection)
             running->collector->stop(running->state);
     if (session->task_rings)
         perf_rings_close(session->task_rings);
+    inbox_put_loss(session->inbox, LOSS_WARNING, UNKNOWN_PYTHON, session->pythons.met_unknown);
+    inbox_put_loss(session->inbox, LOSS_WARNING,
+                   "a Python has only native frames, because its memory may not be read from "
+                   "outside; use --cpu-method timer",
+                   session->pythons.met_refusal);
+    map_deinit(&session->pythons.suspects);
     inbox_end_round(session->inbox);
     close(collection->stop_signal);
     array_deinit(&collection->running);

@@ -65,7 +65,7 @@ def test_a_library_that_is_loaded_late_has_names(method):
         time.sleep(0.5)"""
     record("--cpu-method", method, sys.executable, "-c", script)
     stacks = weights()
-    assert under(stacks, "_start", "deflate") == under(stacks, "deflate") > 0
+    assert under(stacks, "<module>", "deflate") == under(stacks, "deflate") > 0
 
 
 def test_each_sample_keeps_its_instruction(build):
