@@ -67,6 +67,7 @@ static void pick_fields(struct json_lines *lines, const struct json *container, 
         uint8_t field = depth > 1 ? NO_FIELD : field_number(lines, depth ? container : NULL, value);
         ARRAY_PUSH(&lines->numbers, field);
         fields->values[field] = json_text(value);
+        fields->memos[field] = NULL;
         fields->present |= (uint64_t)(field != NO_FIELD) << field;
     }
 }

@@ -22,19 +22,29 @@ enum follower {
     THEN_END,
 };
 
+// Up to 32 bytes to compare with.
+struct pattern {
+    char bytes[STEP_BYTES];
+    uint64_t mask; // A bit per byte, or UNMATCHABLE.
+};
+
+#define UNMATCHABLE UINT64_MAX
+
 // Literal text, and the value after it.
 struct shape_step {
-    char text[STEP_BYTES];
-    uint32_t mask;       // A bit per byte of text.
-    uint32_t value_size; // In the last line that took this step.
-    uint64_t present;    // The fields of the steps up to and including this one.
+    struct pattern text;
+    // The value in the last line that took this step, and the byte after it. Most repeat.
+    struct pattern value;
+    struct memo memo;
     struct shape_step *next, *alternative;
+    uint64_t present; // The fields of the steps up to and including this one.
+    uint32_t value_size;
     uint8_t size, follower, field;
 };
 
 // What `match` needs of the processor.
 struct scanner {
-    bool (*has_text)(const struct shape_step *step, const char *at);
+    bool (*has_pattern)(const struct pattern *pattern, const char *at);
     // The first quote, backslash, control or non-ASCII byte.
     const char *(*plain_end)(const char *at);
     // The first byte that is no digit, or any digit after the first 32.
@@ -61,35 +71,52 @@ ALWAYS_INLINE const char *predicted_end(struct shape_step *step, const char *val
     return end;
 }
 
-ALWAYS_INLINE const char *match(const struct scanner *scanner, struct shape_step *first,
+// NULL if there is no such value.
+ALWAYS_INLINE const char *take_new_value(const struct scanner *scanner, struct shape_step *step,
+                                         const char *value)
+{
+    // After a string, the next step's text checks for the quote.
+    const char *end =
+        step->follower == THEN_NUMBER ? number_end(scanner, value) : scanner->plain_end(value);
+    if (!end)
+        return NULL;
+    end = predicted_end(step, value, end);
+    memcpy(step->value.bytes, value, STEP_BYTES);
+    step->value.mask = end - value < STEP_BYTES ? (UINT64_C(2) << (end - value)) - 1 : UNMATCHABLE;
+    step->memo.known = false;
+    return end;
+}
+
+ALWAYS_INLINE const char *match(const struct scanner *scanner, struct shape_step *step,
                                 const char *at, struct fields *fields)
 {
-    for (struct shape_step *step, *following = first; (step = following);) {
-        following = step->alternative;
-        if (!scanner->has_text(step, at))
+    while (step) {
+        const char *value = at + step->size, *end = NULL;
+        if (!scanner->has_pattern(&step->text, at)) {
+            step = step->alternative;
             continue;
-        const char *value = at + step->size, *end = value;
-        if (step->follower == THEN_NUMBER) {
-            end = number_end(scanner, value);
-            if (!end)
-                continue;
-        } else if (step->follower == THEN_STRING) {
-            end = scanner->plain_end(value); // The next step's text checks for the quote.
+        }
+        if (scanner->has_pattern(&step->value, value)) {
+            end = value + step->value_size;
         } else if (step->follower == THEN_END) {
             fields->present = step->present;
-            return end;
+            return value;
+        } else if (!(end = take_new_value(scanner, step, value))) {
+            step = step->alternative;
+            continue;
         }
-        end = predicted_end(step, value, end);
         fields->values[step->field] = (struct slice){value, (size_t)(end - value)};
+        fields->memos[step->field] = &step->memo;
         at = end;
-        following = step->next;
+        step = step->next;
     }
     return NULL;
 }
 
-static bool has_text_portable(const struct shape_step *step, const char *at)
+static bool has_pattern_portable(const struct pattern *pattern, const char *at)
 {
-    return memcmp(step->text, at, step->size) == 0;
+    return pattern->mask != UNMATCHABLE &&
+           memcmp(pattern->bytes, at, (size_t)__builtin_ctzll(~pattern->mask)) == 0;
 }
 
 static const char *plain_end_portable(const char *at)
@@ -108,7 +135,7 @@ static const char *digits_end_portable(const char *at)
 
 static const char *match_portable(struct shape_step *first, const char *line, struct fields *fields)
 {
-    static const struct scanner portable = {has_text_portable, plain_end_portable,
+    static const struct scanner portable = {has_pattern_portable, plain_end_portable,
                                             digits_end_portable};
     return match(&portable, first, line, fields);
 }
@@ -119,10 +146,11 @@ TARGET_AVX2 static inline __m256i load(const char *at)
     return _mm256_loadu_si256((const __m256i *)at);
 }
 
-TARGET_AVX2 static inline bool has_text_avx2(const struct shape_step *step, const char *at)
+TARGET_AVX2 static inline bool has_pattern_avx2(const struct pattern *pattern, const char *at)
 {
-    uint32_t equal = (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(step->text), load(at)));
-    return (~equal & step->mask) == 0;
+    uint64_t equal =
+        (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(load(pattern->bytes), load(at)));
+    return (~equal & pattern->mask) == 0;
 }
 
 TARGET_AVX2 static inline const char *plain_end_avx2(const char *at)
@@ -149,7 +177,7 @@ TARGET_AVX2 static inline const char *digits_end_avx2(const char *at)
 TARGET_AVX2 static const char *match_avx2(struct shape_step *first, const char *line,
                                           struct fields *fields)
 {
-    static const struct scanner avx2 = {has_text_avx2, plain_end_avx2, digits_end_avx2};
+    static const struct scanner avx2 = {has_pattern_avx2, plain_end_avx2, digits_end_avx2};
     return match(&avx2, first, line, fields);
 }
 #endif
@@ -177,7 +205,7 @@ static bool follow_step(struct shapes *shapes, struct shape_step **at, struct sl
     for (int tried = 0; *link; link = &(*link)->alternative) {
         const struct shape_step *step = *link;
         if (step->size == text.size && step->follower == follower &&
-            has_text_portable(step, text.data))
+            has_pattern_portable(&step->text, text.data))
             break;
         if (++tried == MAX_ALTERNATIVES)
             return false;
@@ -188,13 +216,14 @@ static bool follow_step(struct shapes *shapes, struct shape_step **at, struct sl
         shapes->count++;
         *link = arena_alloc(&shapes->steps, sizeof **link);
         **link = (struct shape_step){
-            .mask = (uint32_t)((UINT64_C(1) << text.size) - 1),
+            .text.mask = (UINT64_C(1) << text.size) - 1,
+            .value.mask = follower == THEN_TEXT ? 0 : UNMATCHABLE,
             .present = (*at ? (*at)->present : 0) | (uint64_t)(field != NO_FIELD) << field,
             .size = (uint8_t)text.size,
             .follower = (uint8_t)follower,
             .field = field,
         };
-        memcpy((*link)->text, text.data, text.size);
+        memcpy((*link)->text.bytes, text.data, text.size);
     }
     *at = *link;
     return true;

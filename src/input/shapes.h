@@ -10,10 +10,17 @@ enum {
     NO_FIELD = 63, // For a value that nobody wants. Wanted fields are numbered below it.
 };
 
+// Where a reader may keep what it made of a value. It is forgotten when the value changes.
+struct memo {
+    int64_t meaning;
+    bool known;
+};
+
 // The wanted strings and numbers of one line, as text.
 struct fields {
     uint64_t present; // A bit per field; only those have a value.
     struct slice values[NO_FIELD + 1];
+    struct memo *memos[NO_FIELD + 1]; // NULL unless the line had a known shape.
 };
 
 struct shapes {

@@ -60,27 +60,24 @@ static void describe_function(struct function *function)
     function->marker = slice_is(category, "dftracer");
 }
 
-// An atom for text, or an amount for a number.
-ALWAYS_INLINE int64_t recall(struct decoder *decoder, enum field field, bool number)
+// An atom for text, or an amount for a number. Lines mostly repeat their neighbours' values.
+ALWAYS_INLINE int64_t recall(const struct fields *fields, enum field field, bool number)
 {
-    const struct fields *fields = &decoder->fields;
     if (!has(fields, field))
         return number ? UNKNOWN : 0;
-    struct slice text = fields->values[field];
-    struct recent_field *recent = &decoder->recent[field];
-    bool fits = text.size - 1 < sizeof recent->text;
-    if (fits && recent->size == text.size && bytes_equal(recent->text, text.data, text.size))
-        return recent->meaning;
-    recent->meaning = number ? field_amount(fields, field) : atom_of(text);
-    recent->size = fits ? text.size : 0;
-    memcpy(recent->text, text.data, recent->size);
-    return recent->meaning;
+    struct memo *memo = fields->memos[field];
+    if (memo && memo->known)
+        return memo->meaning;
+    int64_t meaning = number ? field_amount(fields, field) : atom_of(fields->values[field]);
+    if (memo)
+        *memo = (struct memo){meaning, true};
+    return meaning;
 }
 
 static const struct function *decode_function(struct decoder *decoder)
 {
-    struct function_key key = {(atom)recall(decoder, F_CAT, false),
-                               (atom)recall(decoder, F_NAME, false)};
+    struct function_key key = {(atom)recall(&decoder->fields, F_CAT, false),
+                               (atom)recall(&decoder->fields, F_NAME, false)};
     struct function *function =
         decoder->functions.count ? &decoder->functions.items[decoder->function] : NULL;
     if (function && function->key.name == key.name && function->key.category == key.category)
@@ -93,34 +90,35 @@ static const struct function *decode_function(struct decoder *decoder)
     return function;
 }
 
-const struct function *decode_site(struct decoder *decoder, struct site *site_out)
+__attribute__((always_inline)) inline const struct function *decode_site(struct decoder *decoder,
+                                                                         struct site *site_out)
 {
     const struct fields *fields = &decoder->fields;
     const struct function *function = decode_function(decoder);
     bool host_hash = !has(fields, A_HOSTNAME) && has(fields, A_HHASH);
     bool file_hash = !has(fields, A_FNAME) && has(fields, A_FHASH);
     *site_out = (struct site){
-        .host = (atom)recall(decoder, host_hash ? A_HHASH : A_HOSTNAME, false),
+        .host = (atom)recall(fields, host_hash ? A_HHASH : A_HOSTNAME, false),
         .category = function->category,
         .name = function->key.name,
-        .file = (atom)recall(decoder, file_hash ? A_FHASH : A_FNAME, false),
+        .file = (atom)recall(fields, file_hash ? A_FHASH : A_FNAME, false),
         .kind = (uint8_t)function->kind,
         .aliased = (uint16_t)((host_hash ? ALIAS_HOST : 0) | (file_hash ? ALIAS_FILE : 0)),
-        .pid = recall(decoder, F_PID, true),
-        .tid = recall(decoder, F_TID, true),
+        .pid = recall(fields, F_PID, true),
+        .tid = recall(fields, F_TID, true),
     };
     return function;
 }
 
-void decode_result(const struct fields *fields, const struct function *function,
-                   struct cost *cost_out)
+__attribute__((always_inline)) inline void
+decode_result(const struct fields *fields, const struct function *function, struct cost *cost_out)
 {
     cost_out->offset = field_amount(fields, A_OFFSET);
     cost_out->bytes = field_amount(fields, A_SIZE_SUM);
     cost_out->failed = function->libc && slice_starts_with(field_text(fields, A_RET), "-");
     if (function->kind != KIND_READ && function->kind != KIND_WRITE)
         return;
-    int64_t result = field_amount(fields, A_RET);
+    int64_t result = recall(fields, A_RET, true);
     int64_t item_size = function->counts_items ? field_amount(fields, A_SIZE) : 1;
     if (result != UNKNOWN && __builtin_mul_overflow(result, max_i64(item_size, 1), &result))
         result = UNKNOWN;

@@ -91,20 +91,12 @@ struct function {
     bool marker;       // The tracer's own start or end record.
 };
 
-// What a field last meant. Lines mostly repeat their neighbours' thread, host, call and file.
-struct recent_field {
-    char text[32];
-    size_t size; // 0 if nothing is remembered.
-    int64_t meaning;
-};
-
 // One thread's state for one file.
 struct decoder {
     struct json_lines lines;
     struct fields fields;
     MAP(struct function) functions;
     size_t function; // The last one met.
-    struct recent_field recent[A_FNAME + 1];
 };
 
 enum {

@@ -42,10 +42,34 @@ static void decode_batch(struct decoder *decoder, struct batch *batch)
     }
 }
 
-static bool settle_call(struct trace_file *file, struct call *call)
+// What the hashes of the call before stood for.
+struct resolved {
+    bool valid;
+    uint16_t aliased[2]; // Before and after, as the next two.
+    atom host[2], file[2];
+};
+
+static void resolve_like_last(const struct trace_file *file, struct resolved *last,
+                              struct site *site)
+{
+    if (last->valid && last->host[0] == site->host && last->file[0] == site->file &&
+        last->aliased[0] == site->aliased) {
+        site->host = last->host[1];
+        site->file = last->file[1];
+        site->aliased = last->aliased[1];
+        return;
+    }
+    *last = (struct resolved){true, {site->aliased}, {site->host}, {site->file}};
+    resolve_site(file, site);
+    last->aliased[1] = site->aliased;
+    last->host[1] = site->host;
+    last->file[1] = site->file;
+}
+
+static bool settle_call(struct trace_file *file, struct resolved *last, struct call *call)
 {
     file->line++;
-    resolve_site(file, &call->site);
+    resolve_like_last(file, last, &call->site);
     if (!__builtin_mul_overflow(call->start_ns, file->unit_ns, &call->start_ns) &&
         !__builtin_mul_overflow(call->cost.duration_ns, file->unit_ns, &call->cost.duration_ns) &&
         time_is_valid(call->start_ns, call->cost.duration_ns))
@@ -62,8 +86,9 @@ static struct error *settle_batch(struct trace_file *file, struct decoder *decod
     batch->calls.count = 0;
     for (size_t i = 0; i <= batch->lines.count; i++) {
         const struct waiting_line *line = i < batch->lines.count ? &batch->lines.items[i] : NULL;
+        struct resolved last = {0}; // Any other line may define a hash.
         for (; done < (line ? line->calls_before : total); done++)
-            if (settle_call(file, &calls[done]) && batch->calls.count++ != done)
+            if (settle_call(file, &last, &calls[done]) && batch->calls.count++ != done)
                 calls[batch->calls.count - 1] = calls[done];
         if (line) {
             file->line++;
