@@ -62,7 +62,7 @@ static atom describe_causes(struct block block, const struct spot *wait, bool wi
 }
 
 struct shown_row {
-    struct value count, share, heat;
+    struct value count, share, heat, stalls;
     atom at, text;
 };
 
@@ -73,6 +73,7 @@ static void put_shown(struct table *table, struct shown_row row)
     table_put(table, NULL, "Heat", row.heat);
     table_put(table, NULL, "At", atom_value(row.at));
     table_put(table, NULL, "Instruction", atom_value(row.text));
+    table_put(table, "stall_reasons", NULL, row.stalls); // The report draws them.
     table_end_row(table);
 }
 
@@ -138,6 +139,7 @@ static void show_block(struct block block, int64_t total, const struct asm_optio
             row.at = atom_printf("%s:", atom_text(row.at));
         if (count) {
             row.count = count_value(count);
+            row.stalls = name_counts_value(&spot->measures.stalls);
             row.share = percent_value(count, total);
             row.heat = text_value(bars[(size_t)(4.0 * (double)count / (double)most)]);
         }

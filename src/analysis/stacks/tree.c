@@ -135,8 +135,9 @@ static uint32_t child_of(struct call_tree *tree, struct node_key key,
     return (uint32_t)(node - tree->nodes.items);
 }
 
-static void add_row(struct grower *grower, const struct sample_key *key, enum side side,
-                    struct amount amount)
+// Returns the node that the row ends in.
+static uint32_t add_row(struct grower *grower, const struct sample_key *key, enum side side,
+                        struct amount amount)
 {
     struct call_tree *tree = grower->tree;
     size_t kept = follow_stack(grower, key), length = grower->path.count;
@@ -166,16 +167,20 @@ static void add_row(struct grower *grower, const struct sample_key *key, enum si
         amount_add(&tree->nodes.items[index].self[side], amount);
     }
     amount_add(&tree->nodes.items[index].total[side], amount);
+    return index;
 }
 
 static void add_metric(struct call_tree *tree, const struct metric *metric, enum side side,
-                       const struct tree_options *options)
+                       const struct tree_options *options, uint32_t *leaves_out)
 {
     SCOPED(grower_deinit) struct grower grower = {tree, *options};
     grower.options.naming.verbatim = metric_is_verbatim(metric->name);
-    for (const struct sample_row *row = metric->rows; row < metric->end; row++)
-        add_row(&grower, &row->key.sample, side,
-                (struct amount){row_weight(metric, row), row->count});
+    for (const struct sample_row *row = metric->rows; row < metric->end; row++) {
+        uint32_t leaf = add_row(&grower, &row->key.sample, side,
+                                (struct amount){row_weight(metric, row), row->count});
+        if (leaves_out)
+            leaves_out[row - metric->rows] = leaf;
+    }
 }
 
 struct sibling {
@@ -212,9 +217,11 @@ void tree_init(struct call_tree *tree, const struct metric *metric, const struct
 {
     *tree = (struct call_tree){0};
     child_of(tree, (struct node_key){UINT32_MAX, 0, 0}, &(struct frame_label){0});
-    add_metric(tree, metric, SIDE_NEW, options);
+    uint32_t *leaves = options->leaves_out;
+    add_metric(tree, metric, SIDE_NEW, options, leaves);
     if (base)
-        add_metric(tree, base, SIDE_BASE, options);
+        add_metric(tree, base, SIDE_BASE, options,
+                   leaves ? leaves + (metric->end - metric->rows) : NULL);
     map_index_deinit(&tree->nodes.index);
     for (uint32_t index = (uint32_t)tree->nodes.count - 1; index > 0; index--) {
         struct node *node = &tree->nodes.items[index],

@@ -27,6 +27,8 @@ struct tree_options {
     // Only neighbours are merged, so a node may have several children of one name. Its own time
     // lies between them, in children whose name is 0.
     bool ordered;
+    // Optional: gets the node that each row ends in, for the metric and then for its base.
+    uint32_t *leaves_out;
 };
 
 // A tree can hold a second run to compare with.
