@@ -94,11 +94,11 @@ void escape_xml(struct text *out, struct slice text)
     }
 }
 
-void escape_json(struct text *out, struct slice text)
+static void add_json(struct text *out, struct slice text, const char *also_escaped)
 {
     text_add_char(out, '"');
     for (struct character character; take_character(&text, &character);) {
-        if (character.point >= 0 && is_control(character.point)) {
+        if ((character.point >= 0 && is_control(character.point)) || is_one_of(character, also_escaped)) {
             text_printf(out, "\\u%04x", character.point);
             continue;
         }
@@ -107,6 +107,16 @@ void escape_json(struct text *out, struct slice text)
         add_visibly(out, character);
     }
     text_add_char(out, '"');
+}
+
+void escape_json(struct text *out, struct slice text)
+{
+    add_json(out, text, "");
+}
+
+void escape_script(struct text *out, struct slice text)
+{
+    add_json(out, text, "<");
 }
 
 void escape_csv(struct text *out, struct slice text)

@@ -16,6 +16,9 @@ void escape_xml(struct text *out, struct slice text);
 // With the quotes.
 void escape_json(struct text *out, struct slice text);
 
+// As for JSON, and with nothing that could end the HTML element `script` that holds it.
+void escape_script(struct text *out, struct slice text);
+
 // Quoted if need be. A text that a spreadsheet would take for a formula gains a leading '.
 void escape_csv(struct text *out, struct slice text);
 

@@ -1,0 +1,237 @@
+// The tracks of the timeline. A call or a sample counts in the step in which it starts.
+#include "analysis/io/system.h"
+#include "analysis/report/run.h"
+#include "analysis/stacks/metrics.h"
+#include "base/units.h"
+#include "model/timeline.h"
+
+#include <math.h>
+
+enum {
+    MOST_SERIES = KIND_COUNT,
+    MOST_SAMPLE_TRACKS = 4,
+    // A layer whose calls last this many steps would show as a spike where each starts.
+    LONG_CALL_STEPS = 4,
+};
+
+struct series {
+    const char *name;
+    double values[MAX_STEPS]; // NaN where nothing was measured.
+};
+
+struct tracks {
+    const struct model *model;
+    const struct steps *steps;
+    struct results *results;
+    struct series series[MOST_SERIES]; // Of the track that is being made.
+    size_t count;
+};
+
+static double *add_series(struct tracks *tracks, const char *name, double initial)
+{
+    struct series *series = &tracks->series[tracks->count++];
+    series->name = name;
+    for (size_t step = 0; step < MAX_STEPS; step++)
+        series->values[step] = initial;
+    return series->values;
+}
+
+static bool is_flat(const struct series *series)
+{
+    for (size_t step = 0; step < MAX_STEPS; step++)
+        if (series->values[step] > 0)
+            return false;
+    return true;
+}
+
+static struct value value_in(enum unit unit, double amount)
+{
+    if (unit >= UNIT_NUMBER || isnan(amount))
+        return real_value(unit, amount);
+    return signed_value(unit, (int64_t)fmax(0, fmin(amount, 9e18)));
+}
+
+// Makes a table of the series that are not all 0, times `scale`. Its name says how to draw them:
+// `stacked` or `amounts` for sums over a step, and `levels` for readings.
+static void end_track(struct tracks *tracks, const char *style, const char *title, enum unit unit,
+                      double scale, const char *note)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < tracks->count; i++)
+        if (!is_flat(&tracks->series[i]))
+            tracks->series[count++] = tracks->series[i];
+    tracks->count = 0;
+    if (!count)
+        return;
+    struct table *table = results_add(tracks->results, style, title);
+    table->note = note;
+    for (int64_t step = 0; step < tracks->steps->count; step++) {
+        for (const struct series *series = tracks->series; series < tracks->series + count; series++)
+            table_put(table, NULL, series->name, value_in(unit, scale * series->values[step]));
+        table_end_row(table);
+    }
+}
+
+static double per_second(const struct tracks *tracks)
+{
+    return (double)SECOND / (double)tracks->steps->width_ns;
+}
+
+static void add_kind_series(struct tracks *tracks)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        add_series(tracks, kind_name(kind), 0);
+}
+
+static void add_bandwidth(struct tracks *tracks)
+{
+    const struct model *model = tracks->model;
+    SCOPED(map_deinit)
+    group_map groups = group_calls(model, DIM_TIME | DIM_KIND, BIT(model->layers.io));
+    add_kind_series(tracks);
+    ARRAY_EACH(group, &groups) {
+        int64_t step = step_of_bucket(tracks->steps, group->key.bucket);
+        if (step != UNKNOWN)
+            tracks->series[group->key.kind].values[step] += (double)max_i64(group->bytes, 0);
+    }
+    end_track(tracks, "stacked", "I/O bandwidth", UNIT_BANDWIDTH, per_second(tracks),
+              "Bytes over the length of the step, for all processes together.");
+}
+
+// Compute and I/O first, then the innermost of the other layers.
+static void choose_layers(struct tracks *tracks, double *values_out[MAX_LAYERS])
+{
+    const struct layers *layers = &tracks->model->layers;
+    SCOPED(map_deinit) group_map totals = group_calls(tracks->model, DIM_LAYER, ~UINT64_C(0));
+    sort_groups_by_time(&totals);
+    uint64_t used = 0;
+    ARRAY_EACH(total, &totals)
+        used |= BIT(total->key.layer);
+    for (int has_role = 1; has_role >= 0; has_role--) {
+        ARRAY_EACH(total, &totals) {
+            int layer = total->key.layer;
+            bool is_inner = !(model_layers_below(tracks->model, layer) & used);
+            bool is_brief =
+                group_time(total) / max_i64(total->count, 1) / LONG_CALL_STEPS < tracks->steps->width_ns;
+            if (has_role == (layer == layers->io || layer == layers->compute) &&
+                (has_role || (is_inner && is_brief)) && tracks->count < MOST_SERIES - 1)
+                values_out[layer] = add_series(tracks, atom_text(layers->list.items[layer].name), 0);
+        }
+    }
+}
+
+static void add_layers(struct tracks *tracks)
+{
+    double *values[MAX_LAYERS] = {0};
+    choose_layers(tracks, values);
+    SCOPED(map_deinit)
+    group_map groups = group_calls(tracks->model, DIM_TIME | DIM_LAYER, ~UINT64_C(0));
+    ARRAY_EACH(group, &groups) {
+        int64_t step = step_of_bucket(tracks->steps, group->key.bucket);
+        if (step != UNKNOWN && values[group->key.layer])
+            values[group->key.layer][step] += (double)group_time(group);
+    }
+    end_track(tracks, "amounts", "Time in layers", UNIT_DURATION, 1,
+              "The time of the calls that start in each step, added up over threads.");
+}
+
+static void add_calls(struct tracks *tracks, bool of_system)
+{
+    atom syscall = atom_of_string("syscall");
+    add_kind_series(tracks);
+    struct timeline timeline = {.model = tracks->model};
+    for (struct timeline_row row; timeline_next(&timeline, &row);) {
+        const struct site *site = &row.operation->site;
+        int64_t step = step_of_bucket(tracks->steps, row.bucket);
+        if (step != UNKNOWN && (site->category == syscall) == of_system)
+            tracks->series[site->kind].values[step] += (double)row.tally.count;
+    }
+    end_track(tracks, "stacked", of_system ? "System calls" : "Calls", UNIT_COUNT, 1,
+              "How many start in each step, by kind.");
+}
+
+static void add_metric(struct tracks *tracks, const struct metric *metric)
+{
+    struct slice name = atom_slice(metric->name);
+    double *values = add_series(tracks, name.data, 0);
+    for (const struct sample_row *row = metric->rows; row < metric->end; row++) {
+        int64_t step = step_of_time(tracks->steps, tracks->model, row->key.start_ns);
+        if (step != UNKNOWN)
+            values[step] += weight_real(row_weight(metric, row));
+    }
+    enum unit unit = weight_value(metric, 0).unit;
+    if (unit == UNIT_DURATION && call_is_listed("cpu cpu-clock task-clock", name))
+        end_track(tracks, "stacked", "CPU", UNIT_PERCENT, 100 / (double)tracks->steps->width_ns,
+                  "Sampled CPU time; 100% is one core.");
+    else
+        end_track(tracks, "stacked", slice_is(name, "wait") ? "Waiting" : name.data, unit, 1,
+                  "The weight of the samples in each step.");
+}
+
+static void add_metrics(struct tracks *tracks)
+{
+    SCOPED(array_deinit) metric_list metrics = list_metrics(tracks->model);
+    size_t most = tracks->results->tables.count + MOST_SAMPLE_TRACKS;
+    ARRAY_EACH(metric, &metrics)
+        if (tracks->results->tables.count < most && !slice_is(atom_slice(metric->name), "syscalls"))
+            add_metric(tracks, metric);
+}
+
+// The largest reading in each step.
+static void add_counter(struct tracks *tracks, const char *counter, const char *name)
+{
+    atom wanted = atom_of_string(counter);
+    double *values = add_series(tracks, name, NAN);
+    ARRAY_EACH(reading, &tracks->model->counters) {
+        int64_t step = step_of_time(tracks->steps, tracks->model, reading->at_ns);
+        if (reading->name == wanted && step != UNKNOWN)
+            values[step] = fmax(values[step], reading->value);
+    }
+}
+
+// The mean of the buckets in each step.
+static void add_system(struct tracks *tracks, const system_map *rows, enum system_column column,
+                       const char *name)
+{
+    double *values = add_series(tracks, name, 0), counts[MAX_STEPS] = {0};
+    ARRAY_EACH(row, rows) {
+        int64_t step = step_of_bucket(tracks->steps, row->key.bucket);
+        if (step != UNKNOWN && !isnan(row->values[column])) {
+            values[step] += row->values[column];
+            counts[step]++;
+        }
+    }
+    for (size_t step = 0; step < MAX_STEPS; step++)
+        values[step] = counts[step] ? values[step] / counts[step] : NAN;
+}
+
+static void add_machine(struct tracks *tracks)
+{
+    static const char note[] = "Of the whole machine; with several, their mean.";
+    SCOPED(map_deinit) system_map rows = system_by_bucket(tracks->model, false);
+    add_system(tracks, &rows, SYS_USER, "user");
+    add_system(tracks, &rows, SYS_SYSTEM, "system");
+    end_track(tracks, "levels", "Machine CPU", UNIT_PERCENT, 1, note);
+    add_system(tracks, &rows, SYS_IOWAIT, "all cores");
+    add_system(tracks, &rows, SYS_CORE_IOWAIT_MAX, "worst core");
+    end_track(tracks, "levels", "iowait", UNIT_PERCENT, 1, note);
+    add_system(tracks, &rows, SYS_AVAILABLE, "available");
+    end_track(tracks, "levels", "Machine memory", UNIT_BYTES, 1024, note);
+    add_system(tracks, &rows, SYS_DIRTY, "dirty");
+    end_track(tracks, "levels", "Dirty pages", UNIT_PERCENT, 1,
+              "Written but not yet on disk, as a share of the available memory.");
+}
+
+void report_tracks(struct page *page, const struct model *model, const struct steps *steps)
+{
+    struct tracks tracks = {model, steps, page_add(page, "timeline")};
+    add_metrics(&tracks);
+    add_counter(&tracks, "program.heap_bytes", "heap");
+    add_counter(&tracks, "program.rss_bytes", "RSS");
+    end_track(&tracks, "levels", "Program memory", UNIT_BYTES, 1, "The most in each step.");
+    add_bandwidth(&tracks);
+    add_layers(&tracks);
+    add_calls(&tracks, true);
+    add_calls(&tracks, false);
+    add_machine(&tracks);
+}

@@ -1,0 +1,104 @@
+// Loads the run that a page shows, and those that it is compared with.
+#include "analysis/report/run.h"
+
+#include "analysis/diff.h"
+#include "cli/report/report.h"
+#include "cli/source_files.h"
+
+enum {
+    MOST_CHANGES = 500,
+};
+
+struct subject {
+    struct model model;
+    struct model base; // The first of them, for the flame graphs.
+    struct comparison comparison;
+    struct results cautions; // About the runs other than `model`.
+    struct asm_options code;
+};
+
+static void subject_deinit(struct subject *subject)
+{
+    model_deinit(&subject->model);
+    model_deinit(&subject->base);
+    comparison_deinit(&subject->comparison);
+    results_deinit(&subject->cautions);
+}
+
+static struct error *add_comparison(struct page *page, const struct subject *subject)
+{
+    struct results *results = page_add(page, "comparison");
+    ARRAY_EACH(warning, &subject->cautions.warnings)
+        ARRAY_PUSH(&results->warnings, *warning);
+    SCOPED(changes_deinit) struct changes changes = {0};
+    TRY(find_changes(&subject->comparison, results, &changes));
+    analyse_changes(&changes, results);
+    report_facts(&subject->base, results);
+    page_shorten(page, results, MOST_CHANGES);
+    return NULL;
+}
+
+static struct error *fill_page(struct page *page, void *argument)
+{
+    const struct subject *subject = argument;
+    bool compared = subject->comparison.runs[SIDE_BASE];
+    if (compared)
+        TRY(add_comparison(page, subject));
+    report_run(page, &subject->model, compared ? &subject->base : NULL, &subject->code);
+    return NULL;
+}
+
+static struct error *compare_with(const struct args *args, const char *input, enum side side,
+                                  struct subject *subject)
+{
+    struct load_options loading;
+    TRY(args_load_options(args, COMPARISON_NEEDS, &loading));
+    SCOPED(model_deinit) struct model other = {0};
+    bool is_first_base = side == SIDE_BASE && !subject->comparison.runs[SIDE_BASE];
+    struct model *model = is_first_base ? &subject->base : &other;
+    TRY(load_inputs(args, &(string_list){&input, 1, 1}, &loading, model));
+    warn_of_losses(model, side == SIDE_BASE ? "base" : "new", &subject->cautions);
+    comparison_add(&subject->comparison, side, model);
+    return NULL;
+}
+
+static atom no_source(UNUSED void *sources, UNUSED struct source_line at)
+{
+    return 0;
+}
+
+static size_t count_pipes(const string_list *inputs)
+{
+    size_t count = 0;
+    ARRAY_EACH(input, inputs)
+        count += strcmp(*input, "-") == 0;
+    return count;
+}
+
+struct error *write_run_page(const struct args *args)
+{
+    SCOPED(array_deinit) string_list bases = args_all(args, "base"), news = args_all(args, "new");
+    if (count_pipes(&args->operands) + count_pipes(&bases) + count_pipes(&news) > 1)
+        return error_usage("only one run can come from standard input");
+    // Without operands, the first --new is the run that is shown.
+    size_t shown = !args->operands.count && news.count;
+    string_list inputs = shown ? (string_list){news.items, 1, 1} : args->operands;
+
+    SCOPED(subject_deinit) struct subject subject = {0};
+    struct load_options loading;
+    TRY(args_load_options(args, REPORT_NEEDS | (args_flag(args, "no-code") ? 0 : REPORT_CODE_NEEDS),
+                          &loading));
+    TRY(load_inputs(args, &inputs, &loading, &subject.model));
+    ARRAY_EACH(base, &bases)
+        TRY(compare_with(args, *base, SIDE_BASE, &subject));
+    if (bases.count)
+        comparison_add(&subject.comparison, SIDE_NEW, &subject.model);
+    for (size_t i = shown; i < news.count; i++)
+        TRY(compare_with(args, news.items[i], SIDE_NEW, &subject));
+
+    SCOPED(array_deinit) string_list maps = args_all(args, "source-map");
+    SCOPED(source_files_deinit) struct source_files sources = {&subject.model, &maps};
+    subject.code.source_text = args_flag(args, "no-source") ? no_source : source_files_line;
+    subject.code.sources = &sources;
+    return write_page(args, fill_page, &subject);
+}

@@ -1,0 +1,66 @@
+// The sections on I/O and on calls.
+import { part } from "./data.js";
+import { choice, h, section } from "./dom.js";
+import { heatMapCard } from "./heat_map.js";
+import { tableCard } from "./range.js";
+
+/** @type {(table: import("./data.js").Table, row: number) => HTMLElement} */
+function layerName(table, row) {
+    const depth = table.text("Layer", row).search(/\S/);
+    const attributes = { class: depth ? "branch" : "", style: `--depth: ${depth}` };
+    return h("span", attributes, table.text("layer", row));
+}
+
+/** One card that shows the files, or their patterns, or the processes. */
+function placesCard() {
+    const io = part("io");
+    const views = [
+        ["Files", "file"],
+        ["Patterns", "pattern"],
+        ["Processes", "process"],
+    ].filter(([, view]) => view === "process" || io.table(`by_${view}`).column(view)?.values.some(Boolean));
+    const cards = views.flatMap(([, view]) => {
+        const options = { title: "Where", limit: 10, words: ["io", "--view", view] };
+        return tableCard(io, `by_${view}`, options) ?? [];
+    });
+    /** @type {(at: number) => void} */
+    const show = (at) => {
+        cards.forEach((one, i) => (one.hidden = i !== at));
+        cards[at]?.querySelector("h3")?.after(tabs);
+    };
+    const names = views.map(([name]) => name);
+    const tabs = choice("By", names, 0, (at) => {
+        show(at);
+        tabs.querySelectorAll("button")[at].focus();
+    });
+    show(0);
+    return cards;
+}
+
+export function ioSection() {
+    const io = part("io");
+    if (!io.tables.length) return null;
+    const layers = { ordered: true, limit: 64, cells: { Layer: layerName }, words: ["io"] };
+    return section(
+        "io",
+        "I/O",
+        io.table("layers").rows.length > 1 && tableCard(io, "layers", layers),
+        h("div", "columns", tableCard(io, "kinds"), tableCard(io, "sizes")),
+        heatMapCard(io.find("heat_map")),
+        placesCard(),
+        tableCard(io, "epochs", { limit: 6 }),
+        h("div", "columns", tableCard(io, "system"), tableCard(io, "ignored", { limit: 5 })),
+    );
+}
+
+export function callsSection() {
+    const calls = part("calls");
+    if (!calls.tables.length) return null;
+    const named = calls.table("errors").column("error")?.values.some(Boolean);
+    return section(
+        "calls",
+        "Calls",
+        tableCard(calls, "calls", { title: "By name", limit: 15, words: ["calls"] }),
+        named && tableCard(calls, "errors", { limit: 6 }),
+    );
+}
