@@ -22,4 +22,8 @@ module.exports = [
             ],
         },
     },
+    {
+        files: ["web/report/*.js"],
+        languageOptions: { sourceType: "module", globals: { uPlot: "readonly" } },
+    },
 ];

@@ -89,7 +89,7 @@ struct error *args_load_options(const struct args *args, unsigned needs,
     return args_query(args, &options_out->query);
 }
 
-static struct error *refuse_to_overwrite(const char *output, const string_list *inputs)
+struct error *refuse_to_overwrite(const char *output, const string_list *inputs)
 {
     struct stat target, source;
     if (!output || stat(output, &target) != 0 || !S_ISREG(target.st_mode))

@@ -98,7 +98,8 @@ static void add_json(struct text *out, struct slice text, const char *also_escap
 {
     text_add_char(out, '"');
     for (struct character character; take_character(&text, &character);) {
-        if ((character.point >= 0 && is_control(character.point)) || is_one_of(character, also_escaped)) {
+        if ((character.point >= 0 && is_control(character.point)) ||
+            is_one_of(character, also_escaped)) {
             text_printf(out, "\\u%04x", character.point);
             continue;
         }

@@ -60,7 +60,7 @@ export function chart(height, options, data, made) {
         const quiet = { legend: { show: false }, cursor: { show: false } };
         const aligned = /** @type {uPlot.AlignedData} */ (/** @type {unknown} */ (data));
         plot = new uPlot({ ...quiet, ...options(), width, height }, aligned, element);
-        addEventListener("themechange", () => plot?.redraw(false));
+        element.addEventListener("themechange", () => plot?.redraw(false));
         made?.(plot);
     });
     return element;

@@ -70,7 +70,10 @@ const listingNote = h("p", "hint");
 const symbols = listings.map((one) => one.table("symbol"));
 const picker = menu(
     "Kernel or function",
-    symbols.map((one) => `${one.text("share_pct")}  ${one.text("name") || "[unknown]"}`),
+    symbols.map((one) => {
+        const name = one.text("name") || `unnamed code in ${one.text("code_object")}`;
+        return `${one.text("share_pct")}  ${name}`;
+    }),
     0,
     (at) => showListing(at),
 );
@@ -93,11 +96,15 @@ function showListing(at, address) {
     requestAnimationFrame(() => (listing.scrollTop = target.offsetTop - listing.clientHeight / 2));
 }
 
-/** @type {(name: string, label: Node | string, address?: string) => HTMLElement | null} */
-export function listingLink(name, label, address) {
+/**
+ * Null if the page has no listing of that function.
+ * @type {(name: string, label: Node | string, address?: string, object?: string) => Element | null}
+ */
+export function listingLink(name, label, address, object) {
     const at = symbols.findIndex((one) => {
         const symbol = one.text("name");
-        return symbol === name || symbol.startsWith(`${name}(`);
+        const inObject = !object || object === one.text("code_object");
+        return inObject && (symbol === name || symbol.startsWith(`${name}(`));
     });
     const open = () => (showListing(at, address), jumpTo("listing"));
     return at < 0 ? null : button(label, open, "link");
@@ -109,11 +116,11 @@ const ownerAt = (table, row) => table.text("kernel", row) || table.text("symbol"
 export function codeSection() {
     const code = part("code");
     if (!code.tables.length) return null;
-    /** @type {(heading: string) => (table: Table, row: number) => HTMLElement} */
+    /** @type {(heading: string) => (table: Table, row: number) => Element} */
     const linked = (heading) => (table, row) => {
         const label = nameView(table.text(heading, row));
-        const address = table.text("At", row);
-        return listingLink(ownerAt(table, row), label, address) ?? label;
+        const [address, object] = [table.text("At", row), table.text("code_object", row)];
+        return listingLink(ownerAt(table, row), label, address, object) ?? label;
     };
     const cells = { Kernel: linked("Kernel"), Function: linked("Function"), At: linked("At") };
     const stalls = reasons.length > 0 && [

@@ -33,7 +33,11 @@ function changesCard(changes) {
     const tools = h(
         "div",
         "tools",
-        searchField("Filter changes", "", (text) => ((matches = matcher(text)), view.show(changes))),
+        searchField(
+            "Filter changes",
+            "",
+            (text) => ((matches = matcher(text)), view.show(changes)),
+        ),
         toggle("Noise and unchanged", all, (on) => ((all = on), view.show(changes))),
     );
     return card(["Changes", scopeBadge(() => false), tools], view.show(changes));

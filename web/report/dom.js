@@ -93,6 +93,23 @@ export function card([title, ...tools], ...children) {
     return h("div", "card", h("div", "card-head", heading, ...tools), ...children);
 }
 
+/** @type {(tabs: [string, HTMLElement | null][]) => HTMLElement[]} Cards, shown one at a time. */
+export function tabbed(tabs) {
+    const cards = tabs.flatMap(([, one]) => one ?? []);
+    const names = tabs.flatMap(([name, one]) => (one ? name : []));
+    /** @type {(at: number) => void} */
+    const show = (at) => {
+        cards.forEach((one, i) => (one.hidden = i !== at));
+        cards[at]?.querySelector("h3")?.after(buttons);
+    };
+    const buttons = choice("View", names, 0, (at) => {
+        show(at);
+        buttons.querySelectorAll("button")[at].focus();
+    });
+    show(0);
+    return cards;
+}
+
 /** @type {(id: string) => void} */
 export function jumpTo(id) {
     const target = document.getElementById(id);
@@ -120,7 +137,8 @@ const tip = h("div", { class: "tip", role: "tooltip", hidden: true });
 /** @type {(x: number, y: number, title: string, rows: string[][]) => void} */
 export function showTip(x, y, title, rows) {
     const pairs = rows.flatMap(([label, text]) => [h("dt", {}, label), h("dd", {}, text)]);
-    document.body.append(fill(tip, h("strong", {}, title), h("dl", {}, pairs)));
+    const top = document.querySelector("dialog[open]") ?? document.body;
+    top.append(fill(tip, h("strong", {}, title), h("dl", {}, pairs)));
     tip.hidden = false;
     const { width, height } = tip.getBoundingClientRect();
     const room = document.documentElement.clientWidth;

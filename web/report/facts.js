@@ -5,12 +5,23 @@ import { tableView } from "./table.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
+/**
+ * @typedef {object} Finding
+ * @property {Child[]} headline
+ * @property {[string, Child][]} rows Those without a value are left out.
+ * @property {string} [aside] A figure to set beside it.
+ * @property {string} [tone]
+ */
+
 const settings = part("request").table("page");
 
-/** @type {(commit: string, pattern?: string) => HTMLElement} A link, if there is an address. */
-export function commitView(commit, pattern = "") {
-    const address = settings.text("commit_url") || pattern;
-    const label = h("code", { title: commit }, /^[\da-f]{13,}$/.test(commit) ? commit.slice(0, 10) : commit);
+/** @type {(commit: string) => string} */
+export const shortCommit = (commit) => (/^[\da-f]{9,}$/.test(commit) ? commit.slice(0, 8) : commit);
+
+/** @type {(commit: string) => HTMLElement} A link, if there is an address. */
+export function commitView(commit) {
+    const address = settings.text("commit_url");
+    const label = h("code", { title: commit }, shortCommit(commit));
     if (!/^https?:\/\//.test(address)) return label;
     const href = address.replaceAll("{commit}", encodeURIComponent(commit));
     return h("a", { href, target: "_blank", rel: "noreferrer" }, label);
@@ -19,7 +30,9 @@ export function commitView(commit, pattern = "") {
 /** @type {(pairs: [string, Child | Child[]][]) => HTMLElement} Those that have a value. */
 export function factList(pairs) {
     const known = pairs.filter(([, value]) => value);
-    const items = known.map(([label, value]) => h("div", {}, h("dt", {}, label), h("dd", {}, value)));
+    const items = known.map(([label, value]) =>
+        h("div", {}, h("dt", {}, label), h("dd", {}, value)),
+    );
     return h("dl", "facts", items);
 }
 
@@ -28,20 +41,52 @@ export function tile(label, value, detail, tone = "") {
     if (!value) return null;
     const figure = h("div", `tile-value ${tone}`, value);
     const attributes = { class: "tile", "data-tile": label };
-    return h("div", attributes, h("div", "tile-label name", label), figure, h("div", "muted", detail));
+    return h(
+        "div",
+        attributes,
+        h("div", "tile-label name", label),
+        figure,
+        h("div", "muted", detail),
+    );
 }
 
 /** @type {(kind: string, ...children: (Child | Child[])[]) => HTMLElement} */
 export function topSection(kind, ...children) {
-    const heading = [h("p", "kind", kind), h("h1", {}, settings.text("title"))];
-    return h("section", { id: "overview", tabindex: -1, "aria-label": "Overview" }, heading, ...children);
+    const title = settings.text("title");
+    const heading = [h("p", "kind", kind), h("h1", title.length > 50 ? "long" : "", title)];
+    return h(
+        "section",
+        { id: "overview", tabindex: -1, "aria-label": "Overview" },
+        heading,
+        ...children,
+    );
+}
+
+/** @type {(finding: Finding) => HTMLElement} */
+function findingView({ headline, rows, aside, tone = "" }) {
+    const pairs = rows.flatMap(([label, text]) =>
+        text ? [h("dt", {}, label), h("dd", {}, text)] : [],
+    );
+    const figure = aside && h("div", `stake ${tone}`, aside);
+    return h("li", {}, h("div", {}, h("h3", {}, headline), h("dl", {}, pairs)), figure);
+}
+
+/** @type {(findings: Finding[]) => HTMLElement | null} */
+export function findingList(findings) {
+    const attributes = { class: "card findings", "aria-label": "Findings" };
+    return findings.length ? h("ol", attributes, findings.map(findingView)) : null;
 }
 
 export function warningsNotice() {
     const warnings = parts.flatMap((one) => one.warnings);
     if (!warnings.length) return null;
     const items = warnings.map((warning) => h("li", {}, warning));
-    return h("div", { class: "notice", id: "warnings" }, h("h3", {}, "Read with care"), h("ul", {}, items));
+    return h(
+        "div",
+        { class: "notice", id: "warnings" },
+        h("h3", {}, "Read with care"),
+        h("ul", {}, items),
+    );
 }
 
 export function omissionsSection() {
@@ -51,7 +96,14 @@ export function omissionsSection() {
     return section(
         "omitted",
         "Left out",
-        losses && card([losses.title], tableView(losses, { bar: "", cells: { Reason: (t, row) => h("span", "prose", t.text("reason", row)) } })),
+        losses &&
+            card(
+                [losses.title],
+                tableView(losses, {
+                    bar: "",
+                    cells: { Reason: (t, row) => h("span", "prose", t.text("reason", row)) },
+                }),
+            ),
         notes.length > 0 && card(["Folded away to keep the page small"], h("ul", "notes", notes)),
     );
 }

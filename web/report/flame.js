@@ -40,8 +40,11 @@ function shorten(name, columns) {
 }
 
 export class Flame {
-    /** @param {(name: string) => void} onPick Told of the function that was zoomed to, or "". */
-    constructor(onPick) {
+    /**
+     * @param {Weighed} weighed
+     * @param {(name: string) => void} onPick Told of the function that was zoomed to, or "".
+     */
+    constructor(weighed, onPick) {
         this.onPick = onPick;
         /** @type {string[]} The names that lead to the box that fills the width. */
         this.zoomed = [];
@@ -49,8 +52,8 @@ export class Flame {
         this.placed = [];
         /** @type {Placed | undefined} The box that the keys are at. */
         this.current = undefined;
-        /** @type {{weighed: Weighed, root: Box} | undefined} */
-        this.shown = undefined;
+        this.weighed = weighed;
+        this.root = weighed.forward();
         /** @type {((name: string) => boolean) | null} */
         this.matches = null;
         this.picked = "";
@@ -80,14 +83,15 @@ export class Flame {
 
     /** @type {(weighed: Weighed, reversed: boolean) => void} */
     show(weighed, reversed) {
-        this.shown = { weighed, root: reversed ? weighed.reversed() : weighed.forward() };
+        this.weighed = weighed;
+        this.root = reversed ? weighed.reversed() : weighed.forward();
         this.draw();
     }
 
     /** @type {(placed: Placed | undefined) => void} */
     zoom(placed) {
-        if (!placed || !this.shown) return;
-        const { names, flags } = this.shown.weighed.profile;
+        if (!placed) return;
+        const { names, flags } = this.weighed.profile;
         const { node } = placed.box;
         this.zoomed = placed.path;
         hideTip();
@@ -129,7 +133,7 @@ export class Flame {
 
     /** @type {(box: Box) => [string, string[][]]} */
     describe({ node, total, self }) {
-        const { profile, whole, compared } = /** @type {Weighed} */ (this.shown?.weighed);
+        const { profile, whole, compared } = this.weighed;
         /** @type {(amount: number, all: number) => string} */
         const both = (amount, all) => `${profile.format(amount)} (${formatShare(amount, all)})`;
         const change = total.value - total.base;
@@ -146,14 +150,15 @@ export class Flame {
                   [profile.counts, profile.counts && formatCount(total.samples)],
               ];
         const flags = profile.flags[node];
-        const kind = flags & FOLD ? "calls too thin for the page" : flags & INLINED ? "inlined" : "";
+        const kind =
+            flags & FOLD ? "calls too thin for the page" : flags & INLINED ? "inlined" : "";
         rows.push(["Module", profile.modules[node]], ["Frame", flags & THREAD ? "thread" : kind]);
         return [profile.names[node], rows.filter(([, text]) => text)];
     }
 
     /** @type {(box: Box, row: number, start: number, share: number) => HTMLElement} */
     boxElement({ node, total }, row, start, share) {
-        const { profile, compared } = /** @type {Weighed} */ (this.shown?.weighed);
+        const { profile, compared } = this.weighed;
         const [name, flags] = [profile.names[node], profile.flags[node]];
         const change = total.value - total.base;
         const plain = !node || flags & (THREAD | FOLD);
@@ -161,21 +166,21 @@ export class Flame {
         const look = compared
             ? `--change: ${percent(Math.abs(change) / total.width)}`
             : paint(name, profile.modules[node], flags);
-        const place = `top: ${row * ROW_PIXELS}px; left: ${percent(start)}; width: ${percent(share)}`;
+        const across = `left: ${percent(start)}; width: ${percent(share)}`;
         const pixels = share * this.width;
         const attributes = {
             class: `box ${kind} ${flags & INLINED ? "inlined" : ""}`,
-            style: `${place}; ${look}`,
+            style: `top: ${row * ROW_PIXELS}px; ${across}; ${look}`,
         };
         return h("div", attributes, pixels >= LABEL_PIXELS && shorten(name, (pixels - 8) / 6.7));
     }
 
     draw() {
-        if (!this.shown || !this.width) return;
-        const { root, weighed } = this.shown;
+        if (!this.width) return;
+        const { root, weighed } = this;
         const { names } = weighed.profile;
         this.placed = [];
-        /** @type {(box: Box, parent: Placed | undefined, start: number, share: number) => Placed} */
+        /** @type {(box: Box, parent: Placed | undefined, at: number, share: number) => Placed} */
         const place = (box, parent, start, share) => {
             const path = parent ? [...parent.path, names[box.node]] : [];
             const element = this.boxElement(box, path.length, start, share);
@@ -211,7 +216,7 @@ export class Flame {
     /** @type {(matches: ((name: string) => boolean) | null, picked: string) => void} */
     highlight(matches, picked) {
         [this.matches, this.picked] = [matches, picked];
-        const names = this.shown?.weighed.profile.names ?? [];
+        const { names } = this.weighed.profile;
         this.boxes.classList.toggle("searching", Boolean(matches));
         for (const { box, element } of this.placed) {
             element.classList.toggle("match", Boolean(box.node && matches?.(names[box.node])));

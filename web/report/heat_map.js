@@ -25,7 +25,9 @@ export function heatMapCard(table) {
         rows.forEach((row, i) => {
             const [top, bottom] = [i, i + 1].map((edge) => Math.round(bbox.top + edge * height));
             row.forEach((ns, step) => {
-                const [left, right] = [step, step + 1].map((x) => Math.round(bbox.left + x * width));
+                const [left, right] = [step, step + 1].map((x) =>
+                    Math.round(bbox.left + x * width),
+                );
                 ctx.globalAlpha = ns ? 0.14 + 0.86 * Math.sqrt(ns / most) : 0.035;
                 ctx.fillRect(left, top, right - left - gapX, bottom - top - gapY);
             });

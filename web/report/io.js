@@ -1,6 +1,6 @@
 // The sections on I/O and on calls.
 import { part } from "./data.js";
-import { choice, h, section } from "./dom.js";
+import { h, section, tabbed } from "./dom.js";
 import { heatMapCard } from "./heat_map.js";
 import { tableCard } from "./range.js";
 
@@ -11,30 +11,16 @@ function layerName(table, row) {
     return h("span", attributes, table.text("layer", row));
 }
 
-/** One card that shows the files, or their patterns, or the processes. */
-function placesCard() {
+function placesCards() {
     const io = part("io");
-    const views = [
-        ["Files", "file"],
-        ["Patterns", "pattern"],
-        ["Processes", "process"],
-    ].filter(([, view]) => view === "process" || io.table(`by_${view}`).column(view)?.values.some(Boolean));
-    const cards = views.flatMap(([, view]) => {
+    /** @type {(title: string, view: string) => [string, HTMLElement | null]} */
+    const tab = (title, view) => {
+        const known =
+            view === "process" || io.table(`by_${view}`).column(view)?.values.some(Boolean);
         const options = { title: "Where", limit: 10, words: ["io", "--view", view] };
-        return tableCard(io, `by_${view}`, options) ?? [];
-    });
-    /** @type {(at: number) => void} */
-    const show = (at) => {
-        cards.forEach((one, i) => (one.hidden = i !== at));
-        cards[at]?.querySelector("h3")?.after(tabs);
+        return [title, known ? tableCard(io, `by_${view}`, options) : null];
     };
-    const names = views.map(([name]) => name);
-    const tabs = choice("By", names, 0, (at) => {
-        show(at);
-        tabs.querySelectorAll("button")[at].focus();
-    });
-    show(0);
-    return cards;
+    return tabbed([tab("Files", "file"), tab("Patterns", "pattern"), tab("Processes", "process")]);
 }
 
 export function ioSection() {
@@ -47,7 +33,7 @@ export function ioSection() {
         io.table("layers").rows.length > 1 && tableCard(io, "layers", layers),
         h("div", "columns", tableCard(io, "kinds"), tableCard(io, "sizes")),
         heatMapCard(io.find("heat_map")),
-        placesCard(),
+        placesCards(),
         tableCard(io, "epochs", { limit: 6 }),
         h("div", "columns", tableCard(io, "system"), tableCard(io, "ignored", { limit: 5 })),
     );

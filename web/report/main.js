@@ -1,10 +1,12 @@
 // Builds the page from its data: only the sections that the input has.
 import { codeSection, listingLink } from "./code.js";
 import { comparisonSection } from "./comparison.js";
+import { showDashboard } from "./dashboard.js";
 import { partsNamed } from "./data.js";
 import { section } from "./dom.js";
 import { omissionsSection } from "./facts.js";
 import { showPage } from "./frame.js";
+import { heapSection } from "./heap.js";
 import { callsSection, ioSection } from "./io.js";
 import { overviewSection } from "./overview.js";
 import { ProfileView } from "./profile.js";
@@ -21,7 +23,7 @@ const RANGE_KEYS = [
 /** @type {(profiles: Profile[]) => HTMLElement | null} */
 function profileSection(profiles) {
     if (!profiles.length) return null;
-    /** @type {(name: string) => HTMLElement | null} */
+    /** @type {(name: string) => Element | null} */
     const more = (name) => listingLink(name, "Instructions and source");
     return section("profile", "Profile", new ProfileView(profiles, { key: "flame", more }).element);
 }
@@ -34,6 +36,7 @@ function showRun() {
         comparisonSection(profiles),
         timeline,
         profileSection(profiles),
+        heapSection(),
         ioSection(),
         callsSection(),
         codeSection(),
@@ -43,4 +46,5 @@ function showRun() {
     showPage(sections, timeline ? ranged : { keys: [] });
 }
 
-showRun();
+if (partsNamed("history").length) showDashboard();
+else showRun();

@@ -2,17 +2,18 @@
 import { toneOf } from "./comparison.js";
 import { part, partsNamed } from "./data.js";
 import { button, h, jumpTo } from "./dom.js";
-import { commitView, factList, tile, topSection, warningsNotice } from "./facts.js";
+import { commitView, factList, findingList, tile, topSection, warningsNotice } from "./facts.js";
 import { plural } from "./format.js";
 import { selectRange, steps } from "./range.js";
 
 /** @typedef {import("./data.js").Table} Table */
 /** @typedef {import("./dom.js").Child} Child */
-/** @typedef {{headline: Child[], rows: [string, Child][], aside?: Child, tone?: string}} Finding */
+/** @typedef {import("./facts.js").Finding} Finding */
 
 const MOST_TILES = 8;
 const MOST_CHANGES = 3;
 const io = part("io");
+const heap = part("heap");
 const comparison = part("comparison");
 
 /** @type {(run: Table) => Child[] | null} */
@@ -39,13 +40,31 @@ function facts() {
     ]);
 }
 
+function heapTiles() {
+    const totals = heap.table("heap");
+    /** @type {(label: string, name: string) => HTMLElement | null} */
+    const blocks = (label, name) => {
+        const count = plural(totals.number(`${name}_count`), "block");
+        return tile(label, totals.text(`${name}_bytes`), `in ${count}`);
+    };
+    const at = totals.text("peak_at_ns");
+    return [
+        tile("Heap peak", totals.text("peak_bytes"), at && `at ${at}`),
+        blocks("Leaked", "leaked"),
+        blocks("Allocated", "allocated"),
+    ];
+}
+
 function runTiles() {
     const [summary, totals] = [part("overview").table("summary"), io.table("summary")];
     const [threads, hosts] = [summary.number("threads"), summary.number("hosts")];
     const spread = plural(threads, "thread") + (hosts > 1 ? `, ${plural(hosts, "host")}` : "");
-    const metrics = partsNamed("profile").map((profile) => {
-        const metric = profile.table("metric");
-        const samples = metric.text("samples") && `${metric.text("samples")} ${metric.text("counts")}`;
+    const sampled = partsNamed("profile")
+        .map((profile) => profile.table("metric"))
+        .filter((metric) => !heap.find(metric.text("name")));
+    const metrics = sampled.slice(0, 3).map((metric) => {
+        const samples =
+            metric.text("samples") && `${metric.text("samples")} ${metric.text("counts")}`;
         return tile(metric.text("name"), metric.text("total"), samples);
     });
     const rate = totals.text("job_bandwidth") && `${totals.text("job_bandwidth")} over the job`;
@@ -54,11 +73,15 @@ function runTiles() {
         tile("Job time", summary.text("job_time_ns")),
         (threads > 1 || steps.count > 0) && tile("Processes", summary.text("processes"), spread),
         ...metrics,
+        ...heapTiles(),
         tile("I/O time", totals.text("time_ns"), `in ${plural(totals.number("calls"), "call")}`),
         tile("I/O volume", totals.text("bytes"), rate),
         tile("Events", summary.text("events"), files),
     ];
 }
+
+/** @type {(domain: string, metric: string) => string} */
+const measureOf = (domain, metric) => (metric.startsWith(domain) ? metric : `${domain} ${metric}`);
 
 function changeTiles() {
     const totals = comparison.table("totals");
@@ -68,8 +91,13 @@ function changeTiles() {
         const [domain, metric, base, now, change, verdict] = [
             ...["domain", "metric", "base", "new", "Change", "verdict"],
         ].map((key) => totals.text(key, row));
-        const detail = h("span", {}, `${base} → ${now}`, !toneOf(totals, row) && h("div", {}, verdict));
-        return tile(`${domain} ${metric}`, change || verdict, detail, toneOf(totals, row));
+        const detail = h(
+            "span",
+            {},
+            `${base} → ${now}`,
+            !toneOf(totals, row) && h("div", {}, verdict),
+        );
+        return tile(measureOf(domain, metric), change || verdict, detail, toneOf(totals, row));
     });
 }
 
@@ -83,15 +111,23 @@ function changeFindings() {
     }
     /** @type {(row: number) => string} */
     const subject = (row) => `${changes.text("domain", row)} ${changes.text("name", row)}`;
-    const subjects = [...new Set(real.map(subject))].slice(0, MOST_CHANGES);
+    // Every caller's total moves with a function, so own changes say more.
+    const own = real.filter((row) => !changes.text("metric", row).endsWith(".total"));
+    const subjects = [...new Set((own.length ? own : real).map(subject))].slice(0, MOST_CHANGES);
     return subjects.map((name) => {
         const rows = real.filter((row) => subject(row) === name).slice(0, 4);
         /** @type {(key: string, row?: number) => string} */
         const text = (key, row = rows[0]) => changes.text(key, row);
         const verdict = text("verdict") === "new" ? "is new" : text("verdict");
         return {
-            headline: [h("code", {}, text("name")), `: ${text("domain")} ${text("metric")} ${verdict}`],
-            rows: rows.map((row) => [text("metric", row), `${text("base", row)} → ${text("new", row)}`]),
+            headline: [
+                h("code", {}, text("name")),
+                `: ${measureOf(text("domain"), text("metric"))} ${verdict}`,
+            ],
+            rows: rows.map((row) => [
+                text("metric", row),
+                `${text("base", row)} → ${text("new", row)}`,
+            ]),
             aside: text("Change"),
             tone: toneOf(changes, rows[0]),
         };
@@ -124,8 +160,10 @@ function listedFindings(table) {
 function hottestFunction() {
     const profile = partsNamed("profile")[0];
     const top = profile?.find("top");
-    if (!top) return [];
-    const [first, ...others] = [...top.rows].sort((a, b) => top.number("self", b) - top.number("self", a));
+    if (!top || heap.find(profile.table("metric").text("name"))) return [];
+    const [first, ...others] = [...top.rows].sort(
+        (a, b) => top.number("self", b) - top.number("self", a),
+    );
     const next = others
         .slice(0, 3)
         .filter((row) => top.number("self", row))
@@ -147,6 +185,26 @@ function hottestFunction() {
     ];
 }
 
+/** @type {(name: string, what: string) => Finding[]} The largest stack of a heap table. */
+function largestHolder(name, what) {
+    const table = heap.find(name);
+    if (!table?.number("bytes")) return [];
+    const blocks = `${table.text("bytes")} in ${plural(table.number("count"), "block")}`;
+    return [
+        {
+            headline: [
+                h("code", {}, table.text("function") || "[unknown]"),
+                ` holds the most ${what}`,
+            ],
+            rows: [
+                ["Evidence", blocks],
+                ["Where", table.text("Allocated in")],
+            ],
+            aside: table.text("bytes_pct"),
+        },
+    ];
+}
+
 /** @returns {Finding[]} */
 function longestCall() {
     const calls = part("calls").find("calls");
@@ -154,29 +212,29 @@ function longestCall() {
     const time = calls.text("time_ns");
     const count = plural(calls.number("count"), "call");
     const what = time ? " takes the most time of all calls" : " is called most";
-    const rows = /** @type {[string, Child][]} */ ([["Evidence", time ? `${time} in ${count}` : count]]);
+    const rows = /** @type {[string, Child][]} */ ([
+        ["Evidence", time ? `${time} in ${count}` : count],
+    ]);
     return [{ headline: [h("code", {}, calls.text("name")), what], rows }];
-}
-
-/** @type {(finding: Finding) => HTMLElement} */
-function findingView({ headline, rows, aside, tone = "" }) {
-    const pairs = rows.flatMap(([label, text]) => (text ? [h("dt", {}, label), h("dd", {}, text)] : []));
-    const figure = aside && h("div", `stake ${tone}`, aside);
-    return h("li", {}, h("div", {}, h("h3", {}, headline), h("dl", {}, pairs)), figure);
 }
 
 export function overviewSection() {
     const compared = comparison.tables.length > 0;
-    const listed = ["io", "heap"].flatMap((name) => listedFindings(part(name).table("findings")));
-    const own = [...hottestFunction(), ...listed];
+    const timed = [...hottestFunction(), ...listedFindings(io.table("findings"))];
+    timed.sort((a, b) => (parseFloat(b.aside ?? "") || 0) - (parseFloat(a.aside ?? "") || 0));
+    const held = [
+        ...largestHolder("peak", "memory at the peak"),
+        ...largestHolder("leaked", "memory that is never freed"),
+    ];
+    const own = [...timed, ...held];
     const findings = compared ? changeFindings() : own.length ? own : longestCall();
     const changed = changeTiles();
-    const tiles = (changed.length ? changed : runTiles()).filter(Boolean).slice(0, MOST_TILES);
+    const tiles = [...changed, ...(changed.length ? [] : runTiles())].filter(Boolean);
     return topSection(
         compared ? "Comparison" : "Report",
         facts(),
-        h("div", "tiles", tiles),
+        h("div", "tiles", tiles.slice(0, MOST_TILES)),
         warningsNotice(),
-        findings.length > 0 && h("ol", { class: "card findings", "aria-label": "Findings" }, findings.map(findingView)),
+        findingList(findings),
     );
 }

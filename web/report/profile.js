@@ -1,10 +1,10 @@
 // A flame graph beside its functions, with the callers, callees and lines of the chosen one.
 import { recall, remember } from "./address.js";
 import { Table } from "./data.js";
-import { button, card, choice, fill, h, matcher, searchField, toggle } from "./dom.js";
+import { button, card, choice, command, fill, h, matcher, searchField, toggle } from "./dom.js";
 import { Flame } from "./flame.js";
 import { formatShare, plural } from "./format.js";
-import { currentRange, describeRange, onRange } from "./range.js";
+import { commandFor, currentRange, describeRange, onRange } from "./range.js";
 import { Weighed } from "./stacks.js";
 import { TableView, nameView, tableView } from "./table.js";
 
@@ -60,7 +60,7 @@ export class ProfileView {
         this.search = recall(`${key}.search`);
         this.picked = "";
         this.weighed = this.weigh();
-        this.flame = new Flame((name) => this.pick(name));
+        this.flame = new Flame(this.weighed, (name) => this.pick(name));
         this.table = new TableView({
             limit: 60,
             headings: ["Function", "Self", "Self%", "Total", "Total%", "Base", "New", "Change"],
@@ -123,7 +123,7 @@ export class ProfileView {
             },
             Change: (table, row) => {
                 const change = table.number("change", row);
-                const style = change > 0 ? "worse" : change < 0 ? "better" : "";
+                const style = change > 0 ? "worse" : change < 0 ? "less" : "";
                 return h("span", style, this.profile.formatChange(change));
             },
         };
@@ -157,7 +157,14 @@ export class ProfileView {
             "The coloured part of a box is its net change. The table has each function's own. ",
         ];
         const folded = profile.folded && ` To keep the page small, ${profile.folded}`;
-        fill(this.hint, key || [], "Click a box to zoom, and the top one to go back.", folded);
+        const ranged = range &&
+            !follows &&
+            !compared && [
+                " For this range: ",
+                command(commandFor("flame", range, "--metric", profile.name, "-o", "flame.svg")),
+            ];
+        const advice = "Click a box to zoom, and the top one to go back.";
+        fill(this.hint, key || [], advice, folded, ranged || []);
         this.flame.show(weighed, this.reversed);
         this.applySearch();
         this.pick(this.picked);
@@ -166,7 +173,8 @@ export class ProfileView {
     applySearch() {
         const { weighed } = this;
         this.matches = this.search ? matcher(this.search) : null;
-        const share = this.matches && formatShare(weighed.matched(this.matches), weighed.whole.value);
+        const share =
+            this.matches && formatShare(weighed.matched(this.matches), weighed.whole.value);
         this.matched.textContent = share ? `Matched: ${share}` : "";
         this.flame.highlight(this.matches, this.picked);
         this.table.show(this.functions);

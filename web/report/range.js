@@ -123,7 +123,8 @@ function tableInRange(whole, cells, range) {
  * A card with one of a part's tables, which follows the range if it can.
  * @param {import("./data.js").Part} source
  * @param {string} name
- * @param {TableOptions & {title?: string, words?: string[]}} options `words` give it in a shell.
+ * @param {TableOptions & {title?: string, caption?: boolean, words?: string[]}} options
+ *     With `caption`, the table's own title follows `title`. `words` give the table in a shell.
  */
 export function tableCard(source, name, options = {}) {
     const [whole, cells] = [source.find(name), source.find(`${name}_steps`)];
@@ -135,9 +136,13 @@ export function tableCard(source, name, options = {}) {
     else {
         onRange((range) => {
             view.show(range ? tableInRange(whole, cells, range) : whole);
-            fill(hint, range && verb && ["All columns: ", command(commandFor(verb, range, ...more))]);
+            fill(
+                hint,
+                range && verb && ["All columns: ", command(commandFor(verb, range, ...more))],
+            );
         });
     }
-    const heading = [options.title ?? whole.title, scopeBadge(() => Boolean(cells))];
+    const caption = options.caption && h("span", "summary", whole.title);
+    const heading = [options.title ?? whole.title, caption, scopeBadge(() => Boolean(cells))];
     return card(heading, view.element, hint);
 }

@@ -8,7 +8,9 @@ const root = document.documentElement;
 function apply() {
     const dark = recall("theme") ? recall("theme") === "dark" : system.matches;
     root.dataset.theme = dark ? "dark" : "light";
-    dispatchEvent(new Event("themechange"));
+    for (const chart of document.querySelectorAll(".chart")) {
+        chart.dispatchEvent(new Event("themechange"));
+    }
 }
 
 /** @type {(name: string) => string} The value of a colour in report.css, for a canvas. */

@@ -32,17 +32,17 @@ function trackChart(track) {
     for (let i = 1; stacked && i < lines.length; i++) {
         lines[i] = lines[i].map((value, step) => Number(value) + Number(lines[i - 1][step]));
     }
-    const top = roundUp(Math.max(...lines.flat().map(Number)), unit);
+    const top = roundUp(Math.max(...lines.flat().map(Number), unit === "percent" ? 1 : 0), unit);
     /** @type {uPlot.Series[]} */
     const series = lines.map((line, i) => ({
         stroke: () => colour(colours[i]),
-        fill: () => colour(colours[i]) + (stacked ? "" : "1f"),
+        fill: () => colour(colours[i]) + (stacked ? "" : lines.length > 2 ? "0d" : "1f"),
         width: stacked ? 0 : 1.5,
         spanGaps: true,
         paths: levels ? undefined : uPlot.paths.stepped?.({ align: 1 }),
         points: { show: levels && line.filter((value) => value !== null).length < 16, size: 5 },
     }));
-    // A reading stands in the middle of its step, and a sum fills it. The largest is drawn first.
+    // A reading stands in the middle of its step, and a sum fills it.
     const times = levels ? edges.slice(1).map((end) => end - steps.width / 2) : edges;
     const data = lines.map((line) => (levels ? line : [...line, line[line.length - 1]]));
     /** @type {uPlot.Axis} */
@@ -50,7 +50,8 @@ function trackChart(track) {
         splits: () => [0, top],
         values: () => ["0", brief(format(unit, top))],
     };
-    return lane(78, [times, ...data.reverse()], { top, side, series: series.reverse() });
+    if (stacked) (data.reverse(), series.reverse()); // The highest must be drawn first.
+    return lane(Math.max(72, 22 + 17 * lines.length), [times, ...data], { top, side, series });
 }
 
 /** @type {(track: Table) => HTMLElement} Each series at the cursor, or else at its peak. */
@@ -124,7 +125,7 @@ export function rangeChip() {
     return chip;
 }
 
-/** @type {(key: string) => void} W and S narrow and widen the range, A and D move it, F drops it. */
+/** @type {(key: string) => void} W and S resize the range, A and D move it, and F drops it. */
 export function steerRange(key) {
     const { from, to } = currentRange() ?? { from: 0, to: steps.count };
     const stride = Math.max(1, Math.round((to - from) / 6));
@@ -157,13 +158,20 @@ export function timelineSection() {
     const homes = views.map(({ home }) => home);
     const advice =
         `Drag across any track to look at a range, in steps of ${format("offset", steps.width)}. ` +
-        "Calls and samples count in the step in which they start.";
+        "Calls and samples count in the step in which they start." +
+        (steps.count < 20 ? " A smaller --granularity gives more steps." : "");
     return section(
         "timeline",
         "Timeline",
         card(
             ["", h("div", "switches", tracks.length > 1 && switches), rangeMenus()],
-            h("div", { ...attributes, onkeydown: steerCursor }, homes, ruler()),
+            h(
+                "div",
+                { ...attributes, onkeydown: steerCursor },
+                ruler(),
+                homes,
+                tracks.length > 4 && ruler(),
+            ),
             h("p", "hint", advice),
         ),
     );

@@ -51,7 +51,8 @@ static size_t mark_rows(const struct table *table, size_t context, int64_t least
         struct value samples = table_at(table, row, 0);
         if (samples.unit == UNIT_NONE || samples.integer < least)
             continue;
-        for (size_t near = row - min_size(row, context); near <= row + context && near < rows; near++) {
+        for (size_t near = row - min_size(row, context); near <= row + context && near < rows;
+             near++) {
             count += !marked[near];
             marked[near] = true;
         }
@@ -80,9 +81,9 @@ static void drop_cold_rows(struct page *page, struct table *table)
             table->values.items[kept++] = marked[row] ? table_at(table, row, column) : NO_VALUE;
     }
     table->values.count = kept;
-    table->note = atom_text(atom_printf("The page holds the %s of %s rows around the most samples.",
-                                        format_count((int64_t)shown).text,
-                                        format_count((int64_t)rows).text));
+    table->note =
+        atom_text(atom_printf("The page holds the %s of %s rows around the most samples.",
+                              format_count((int64_t)shown).text, format_count((int64_t)rows).text));
     page_note_folded(page, "Listing of %s. %s", table->title, table->note);
 }
 
@@ -96,6 +97,8 @@ static void add_listing(struct page *page, struct spots *spots, struct stretch s
     drop_cold_rows(page, table_named(results, "annotated"));
     struct table *table = results_add(results, "symbol", "Symbol");
     table_put(table, "name", NULL, atom_value(spot_owner(&spots->list.items[stretch.first])));
+    table_put(table, "code_object", NULL,
+              atom_value(spots->list.items[stretch.first].line->key.object));
     table_put(table, "share_pct", NULL, percent_value(stretch.samples, spots->total));
     table_end_row(table);
 }

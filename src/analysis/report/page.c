@@ -56,7 +56,8 @@ static const char *describe_kept_share(const struct table *table, size_t kept_ro
     }
     if (!(total > 0))
         return "";
-    return atom_text(atom_printf(", with %s of the total", format_percent(100 * kept / total).text));
+    return atom_text(
+        atom_printf(", with %s of the total", format_percent(100 * kept / total).text));
 }
 
 void page_shorten(struct page *page, struct results *results, size_t most_rows)
@@ -67,9 +68,9 @@ void page_shorten(struct page *page, struct results *results, size_t most_rows)
         size_t rows = table_rows(table);
         if (rows <= limit)
             continue;
-        const char *kept = atom_text(atom_printf(
-            "the first %s of %s rows%s", format_count((int64_t)limit).text,
-            format_count((int64_t)rows).text, describe_kept_share(table, limit)));
+        const char *kept = atom_text(
+            atom_printf("the first %s of %s rows%s", format_count((int64_t)limit).text,
+                        format_count((int64_t)rows).text, describe_kept_share(table, limit)));
         page_note_folded(page, "%s: the page holds %s.", table->title, kept);
         table->note = atom_text(atom_printf("The page holds %s. %s", kept, table->note ?: ""));
         table->values.count = limit * table->columns.count;

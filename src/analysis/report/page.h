@@ -13,6 +13,7 @@ struct part {
 struct page {
     int halvings; // Of every limit, for a page that would be too large.
     const char *title;
+    atom commit; // One that it names, or 0.
     ARRAY(struct part *) parts;
     ARRAY(const char *) folded; // What was left out, in words.
 };

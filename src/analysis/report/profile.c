@@ -64,6 +64,14 @@ static void folder_deinit(struct folder *folder)
     map_deinit(&folder->cells);
 }
 
+const struct metric *metric_like(const metric_list *metrics, const struct metric *metric)
+{
+    ARRAY_EACH(other, metrics)
+        if (other->name == metric->name && other->unit == metric->unit)
+            return other;
+    return NULL;
+}
+
 static size_t rows_of(const struct metric *metric)
 {
     return metric ? (size_t)(metric->end - metric->rows) : 0;
@@ -95,8 +103,8 @@ static void mark_threads(struct folder *folder, const struct metric *metric, con
 static void folder_init(struct folder *folder, const struct profile_source *source)
 {
     size_t rows = rows_of(source->metric);
-    *folder = (struct folder){source,
-                              .leaves = xcalloc(rows + rows_of(source->base), sizeof(uint32_t))};
+    *folder =
+        (struct folder){source, .leaves = xcalloc(rows + rows_of(source->base), sizeof(uint32_t))};
     tree_init(&folder->tree, source->metric, source->base,
               &(struct tree_options){.threads = THREAD_NAME, .leaves_out = folder->leaves});
     folder->fates = xcalloc(folder->tree.nodes.count, sizeof *folder->fates);
@@ -109,7 +117,8 @@ static void folder_init(struct folder *folder, const struct profile_source *sour
     }
 }
 
-static uint32_t keep(struct folder *folder, uint32_t parent, const struct node *node, unsigned flags)
+static uint32_t keep(struct folder *folder, uint32_t parent, const struct node *node,
+                     unsigned flags)
 {
     struct kept_node *kept =
         MAP_GET(&folder->nodes, (&(struct kept_key){parent, node ? node->key.name : 0}));

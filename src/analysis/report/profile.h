@@ -15,6 +15,9 @@ struct profile_source {
     const struct metric *base; // Or NULL.
 };
 
+// The one with the same name and unit, or NULL.
+const struct metric *metric_like(const metric_list *metrics, const struct metric *metric);
+
 // Adds the tables `metric`, `nodes` and `node_steps`, the last two with about so many rows at most.
 // Returns what was folded away, in words, or NULL.
 const char *report_profile(const struct profile_source *source, size_t most_nodes,

@@ -5,6 +5,7 @@
 
 enum {
     MOST_ROWS = 250,
+    MOST_HEAP_ROWS = 50,
     MOST_METRICS = 16,
     // For all of a run's metrics together.
     MOST_FUNCTIONS = 3000,
@@ -85,6 +86,32 @@ static void add_calls(struct page *page, const struct model *model, const struct
     split_by_step(model, steps, "calls", SPLIT_CALL, results);
 }
 
+static void add_heap(struct page *page, const struct model *model)
+{
+    static const struct {
+        const char *metric, *title;
+        enum heap_detail least;
+    } stacks[] = {
+        {"peak", "Live at the peak", HEAP_SURVIVORS},
+        {"leaked", "Never freed", HEAP_SURVIVORS},
+        {"temporary", "Temporary", HEAP_TOTALS},
+        {"allocated", "Allocated", HEAP_TOTALS},
+    };
+    struct results *results = page_add(page, "heap");
+    enum heap_detail detail = heap_least_detail(model);
+    size_t rows = page_limit(page, MOST_HEAP_ROWS);
+    summarise_heap(model, results);
+    analyse_heap_levels(model, results);
+    table_clear(table_named(results, "heap_timeline")); // The timeline has it.
+    for (size_t i = 0; i < COUNT_OF(stacks); i++)
+        if (detail <= stacks[i].least)
+            analyse_heap_stacks(model, stacks[i].metric, stacks[i].title, rows, results);
+    if (detail == HEAP_TIMESTAMPS)
+        analyse_lifetimes(model, rows, results);
+    analyse_heap_bins(model, results);
+    page_shorten(page, results, MOST_HEAP_ROWS);
+}
+
 static bool has_lines(const struct metric *metric)
 {
     for (const struct sample_row *row = metric->rows; row < metric->end; row++)
@@ -112,10 +139,7 @@ static const struct metric *find_base(const metric_list *metrics, const metric_l
     // A folded file with two columns is a comparison in itself.
     if (!bases->count && slice_is(atom_slice(metric->name), "after"))
         return find_metric(metrics, "before");
-    ARRAY_EACH(base, bases)
-        if (base->name == metric->name && base->unit == metric->unit)
-            return base;
-    return NULL;
+    return metric_like(bases, metric);
 }
 
 static void add_profiles(struct page *page, const struct model *model, const struct model *base,
@@ -146,10 +170,13 @@ void report_run(struct page *page, const struct model *model, const struct model
 {
     struct steps steps = lay_steps(model);
     page->title = atom_text(model->run.label ?: model->run.command ?: model->run.source);
+    page->commit = model->run.commit;
     add_overview(page, model, &steps);
     if (steps.count)
         report_tracks(page, model, &steps);
     add_profiles(page, model, base, &steps);
+    if (model->heap.processes.count)
+        add_heap(page, model);
     if (io_total(model).count)
         add_io(page, model, &steps);
     if (model->operations.count)

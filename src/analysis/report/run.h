@@ -3,11 +3,12 @@
 
 #include "analysis/asm/asm.h"
 #include "analysis/calls.h"
+#include "analysis/heap/heap.h"
 #include "analysis/io/io.h"
 #include "analysis/report/steps.h"
 
 #define REPORT_NEEDS \
-    (IO_NEEDS | CALLS_NEEDS | NEED_FILE_TIMELINE | NEED_SAMPLES | NEED_SAMPLE_TIMELINE)
+    (IO_NEEDS | CALLS_NEEDS | HEAP_NEEDS | NEED_FILE_TIMELINE | NEED_SAMPLE_TIMELINE)
 #define REPORT_CODE_NEEDS (NEED_CODE | NEED_LISTINGS)
 
 // Adds every part that the model has something for. `base` may be NULL; with it, the flame graphs

@@ -28,7 +28,8 @@ int64_t step_of_bucket(const struct steps *steps, int64_t bucket)
     if (!steps->count || bucket == UNKNOWN)
         return UNKNOWN;
     // A stored run widens a window to its own buckets, so some rows lie just outside.
-    return min_i64(max_i64(bucket - steps->first_bucket, 0) / steps->buckets_each, steps->count - 1);
+    return min_i64(max_i64(bucket - steps->first_bucket, 0) / steps->buckets_each,
+                   steps->count - 1);
 }
 
 int64_t step_of_time(const struct steps *steps, const struct model *model, int64_t at_ns)
@@ -154,10 +155,10 @@ void split_by_step(const struct model *model, const struct steps *steps, const c
         splitter.by_service |= column->name && strcmp(column->name, "service") == 0;
     for (size_t row = 0; row < rows; row++) {
         struct row_key key = key_of_row(whole, row, split);
-        
+
         MAP_GET(&splitter.known, &key)->row = row;
     }
-    
+
     SCOPED(free_pointer) struct sums *all = xcalloc(rows * width, sizeof *all);
     const struct operation *current = NULL;
     struct timeline timeline = {.model = model};

@@ -36,12 +36,12 @@ static double *add_series(struct tracks *tracks, const char *name, double initia
     return series->values;
 }
 
-static bool is_flat(const struct series *series)
+static double peak_of(const struct series *series)
 {
+    double peak = 0;
     for (size_t step = 0; step < MAX_STEPS; step++)
-        if (series->values[step] > 0)
-            return false;
-    return true;
+        peak = fmax(peak, series->values[step]);
+    return peak;
 }
 
 static struct value value_in(enum unit unit, double amount)
@@ -58,7 +58,7 @@ static void end_track(struct tracks *tracks, const char *style, const char *titl
 {
     size_t count = 0;
     for (size_t i = 0; i < tracks->count; i++)
-        if (!is_flat(&tracks->series[i]))
+        if (peak_of(&tracks->series[i]) > 0)
             tracks->series[count++] = tracks->series[i];
     tracks->count = 0;
     if (!count)
@@ -66,7 +66,8 @@ static void end_track(struct tracks *tracks, const char *style, const char *titl
     struct table *table = results_add(tracks->results, style, title);
     table->note = note;
     for (int64_t step = 0; step < tracks->steps->count; step++) {
-        for (const struct series *series = tracks->series; series < tracks->series + count; series++)
+        for (const struct series *series = tracks->series; series < tracks->series + count;
+             series++)
             table_put(table, NULL, series->name, value_in(unit, scale * series->values[step]));
         table_end_row(table);
     }
@@ -111,11 +112,12 @@ static void choose_layers(struct tracks *tracks, double *values_out[MAX_LAYERS])
         ARRAY_EACH(total, &totals) {
             int layer = total->key.layer;
             bool is_inner = !(model_layers_below(tracks->model, layer) & used);
-            bool is_brief =
-                group_time(total) / max_i64(total->count, 1) / LONG_CALL_STEPS < tracks->steps->width_ns;
+            bool is_brief = group_time(total) / max_i64(total->count, 1) / LONG_CALL_STEPS <
+                            tracks->steps->width_ns;
             if (has_role == (layer == layers->io || layer == layers->compute) &&
                 (has_role || (is_inner && is_brief)) && tracks->count < MOST_SERIES - 1)
-                values_out[layer] = add_series(tracks, atom_text(layers->list.items[layer].name), 0);
+                values_out[layer] =
+                    add_series(tracks, atom_text(layers->list.items[layer].name), 0);
         }
     }
 }
@@ -189,6 +191,23 @@ static void add_counter(struct tracks *tracks, const char *counter, const char *
     }
 }
 
+// The heap and RSS share a track, unless one would flatten the other.
+static void add_memory(struct tracks *tracks)
+{
+    static const char note[] = "The most in each step.";
+    add_counter(tracks, HEAP_COUNTER, "heap");
+    add_counter(tracks, "program.rss_bytes", "RSS");
+    double heap = peak_of(&tracks->series[0]), resident = peak_of(&tracks->series[1]);
+    if (fmin(heap, resident) > fmax(heap, resident) / 4) {
+        end_track(tracks, "levels", "Heap and RSS", UNIT_BYTES, 1, note);
+        return;
+    }
+    tracks->count = 1;
+    end_track(tracks, "levels", "Heap", UNIT_BYTES, 1, note);
+    add_counter(tracks, "program.rss_bytes", "RSS");
+    end_track(tracks, "levels", "RSS", UNIT_BYTES, 1, note);
+}
+
 // The mean of the buckets in each step.
 static void add_system(struct tracks *tracks, const system_map *rows, enum system_column column,
                        const char *name)
@@ -226,9 +245,7 @@ void report_tracks(struct page *page, const struct model *model, const struct st
 {
     struct tracks tracks = {model, steps, page_add(page, "timeline")};
     add_metrics(&tracks);
-    add_counter(&tracks, "program.heap_bytes", "heap");
-    add_counter(&tracks, "program.rss_bytes", "RSS");
-    end_track(&tracks, "levels", "Program memory", UNIT_BYTES, 1, "The most in each step.");
+    add_memory(&tracks);
     add_bandwidth(&tracks);
     add_layers(&tracks);
     add_calls(&tracks, true);

@@ -12,3 +12,15 @@ MUST_CHECK struct error *write_page(const struct args *args, page_filler *fill, 
 
 // run.c: the page of one run, or of its comparison with another.
 MUST_CHECK struct error *write_run_page(const struct args *args);
+
+// dashboard.c: the page of the operand, if that is a database with benchmark runs.
+MUST_CHECK struct error *write_dashboard(const struct args *args, bool *written_out);
+
+// Likewise for runs that hold only benchmark results, from the earliest.
+typedef ARRAY(const struct model *) model_list;
+MUST_CHECK struct error *write_results_page(const struct args *args, const model_list *models,
+                                            const struct results *cautions);
+
+// commit_url.c: an address with {commit} in it, if the current folder's repository has this commit
+// and a remote on the web; else NULL.
+const char *guess_commit_url(atom commit);

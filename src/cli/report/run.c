@@ -67,6 +67,47 @@ static atom no_source(UNUSED void *sources, UNUSED struct source_line at)
     return 0;
 }
 
+static bool has_only_results(const struct model *model)
+{
+    return model->measurements.count && !model->operations.count && !model->samples.count;
+}
+
+typedef ARRAY(struct model) model_array;
+
+static void models_deinit(model_array *models)
+{
+    ARRAY_EACH(model, models)
+        model_deinit(model);
+    array_deinit(models);
+}
+
+// Benchmark results have no time to lay out, so they are shown as a history of a few runs.
+static struct error *write_results(const struct args *args, const struct model *shown,
+                                   const string_list *bases, string_list news)
+{
+    SCOPED(models_deinit) model_array others = {0};
+    SCOPED(array_deinit) model_list models = {0};
+    SCOPED(results_deinit) struct results cautions = {0};
+    struct load_options loading;
+    TRY(args_load_options(args, NEED_EVERYTHING, &loading));
+    ARRAY_RESERVE(&others, bases->count + news.count);
+    for (size_t i = 0; i < bases->count + news.count; i++) {
+        const char *input = i < bases->count ? bases->items[i] : news.items[i - bases->count];
+        ARRAY_PUSH(&others, (struct model){0});
+        struct model *model = ARRAY_LAST(&others);
+        TRY(load_inputs(args, &(string_list){&input, 1, 1}, &loading, model));
+        if (!has_only_results(model))
+            return error_new(
+                "%s holds benchmark results and %s does not, so they cannot be compared",
+                atom_text(shown->run.source), input);
+        warn_of_losses(model, NULL, &cautions);
+        ARRAY_PUSH(&models, model);
+    }
+    warn_of_losses(shown, NULL, &cautions);
+    ARRAY_PUSH(&models, shown);
+    return write_results_page(args, &models, &cautions);
+}
+
 static size_t count_pipes(const string_list *inputs)
 {
     size_t count = 0;
@@ -89,12 +130,15 @@ struct error *write_run_page(const struct args *args)
     TRY(args_load_options(args, REPORT_NEEDS | (args_flag(args, "no-code") ? 0 : REPORT_CODE_NEEDS),
                           &loading));
     TRY(load_inputs(args, &inputs, &loading, &subject.model));
+    string_list others = {shown ? news.items + 1 : news.items, news.count - shown};
+    if (has_only_results(&subject.model))
+        return write_results(args, &subject.model, &bases, others);
     ARRAY_EACH(base, &bases)
         TRY(compare_with(args, *base, SIDE_BASE, &subject));
     if (bases.count)
         comparison_add(&subject.comparison, SIDE_NEW, &subject.model);
-    for (size_t i = shown; i < news.count; i++)
-        TRY(compare_with(args, news.items[i], SIDE_NEW, &subject));
+    ARRAY_EACH(other, &others)
+        TRY(compare_with(args, *other, SIDE_NEW, &subject));
 
     SCOPED(array_deinit) string_list maps = args_all(args, "source-map");
     SCOPED(source_files_deinit) struct source_files sources = {&subject.model, &maps};

@@ -14,7 +14,8 @@ static const struct option options[] = {
     {"base", 0, "INPUT", "compare with this run; repeat it for several"},
     {"new", 0, "INPUT", "another run of the new version, for the comparison; likewise"},
     {"title", 0, "TEXT", "the heading (default: the label, the command or the input)"},
-    {"commit-url", 0, "URL", "link commits here, with {commit} for the id"},
+    {"commit-url", 0, "URL", "link commits here, with {commit} for the id (default: from git)"},
+    {"threshold", 0, "PERCENT%", "the least change point of a history (default: 5%)"},
     {"source-map", 0, "OLD=NEW", "look under NEW for sources recorded under OLD; may be repeated"},
     {"no-source", 0, NULL, "put no lines of source in the page"},
     {"no-code", 0, NULL, "put no instructions in it either"},
@@ -54,7 +55,8 @@ static void add_request(struct page *page, const struct args *args)
     page->title = args_text(args, "title") ?: page->title;
     table = results_add(results, "page", "Page");
     table_put(table, "title", NULL, text_value(page->title));
-    table_put(table, "commit_url", NULL, text_value(args_text(args, "commit-url")));
+    table_put(table, "commit_url", NULL,
+              text_value(args_text(args, "commit-url") ?: guess_commit_url(page->commit)));
     table_end_row(table);
 }
 
@@ -106,7 +108,9 @@ static struct error *check_options(const struct args *args)
 static struct error *run_report(const struct args *args)
 {
     TRY(check_options(args));
-    return write_run_page(args);
+    bool written;
+    TRY(write_dashboard(args, &written));
+    return written ? NULL : write_run_page(args);
 }
 
 const struct verb report_verb = {
