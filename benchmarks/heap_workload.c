@@ -1,5 +1,6 @@
 // heap_workload PAIRS THREADS: malloc and free pairs of 16 to 512 bytes, with 1,024 blocks live in
-// each thread. They come from 256 stacks of about 15 frames, in random order.
+// each thread. They come from 256 stacks of about 15 frames, in random order. The sizes are
+// multiples of 16, because heaptrack 1.4 takes gigabytes for every size from every stack.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ enum {
 
 STEP allocate(uint64_t bits)
 {
-    char *block = malloc(16 + bits % 497);
+    char *block = malloc(16 + 16 * (bits >> 8 & 31));
     *block = 0;
     return block;
 }

@@ -273,24 +273,22 @@ static bool start_machine(struct machine *machine, const uint8_t *at)
     return known;
 }
 
-static struct rule rule_of(struct row row)
+static unwind_rule rule_of(struct row row)
 {
-    bool stored = row.base == STORED_ADDRESS;
-    int64_t words = (stored ? -row.offset : row.offset) / 8, saved = -row.saved_at / 8;
-    struct rule rule = {stored                      ? RULE_REALIGNED
-                        : row.base == FRAME_POINTER ? RULE_FRAME
-                                                    : RULE_STACK,
-                        (uint32_t)saved, (uint32_t)words};
-    if (row.outermost || (rule.kind == RULE_STACK && row.base != STACK_POINTER) || row.offset % 8 ||
-        !words || rule.words != words)
-        return (struct rule){RULE_OUTERMOST};
+    enum rule_kind kind = row.base == STACK_POINTER    ? RULE_STACK
+                          : row.base == FRAME_POINTER  ? RULE_FRAME
+                          : row.base == STORED_ADDRESS ? RULE_REALIGNED
+                                                       : RULE_OUTERMOST;
+    int64_t offset = kind == RULE_REALIGNED ? -row.offset : row.offset, saved = -row.saved_at;
+    if (row.outermost || kind == RULE_OUTERMOST || !offset || (offset & ~(int64_t)RULE_OFFSET_MASK))
+        return RULE_OUTERMOST;
     // In an epilogue, the frame pointer has been popped from where the rule still points.
-    if (rule.saved != saved || saved > words)
-        rule.saved = 0;
-    return rule;
+    if (saved < 0 || saved > offset || saved / 8 > UINT8_MAX)
+        saved = 0;
+    return kind | (uint32_t)offset | (uint32_t)(saved / 8) << RULE_SAVED_SHIFT;
 }
 
-struct rule eh_frame_rule(uint64_t address)
+unwind_rule eh_frame_rule(uint64_t address)
 {
     uint64_t start;
     const uint8_t *at = find_entry(find_table(address), address, &start);
@@ -301,14 +299,14 @@ struct rule eh_frame_rule(uint64_t address)
     shared -= take_fixed(&at, 4, false);
     struct machine machine = {.location = start, .target = address};
     if (size == UINT32_MAX || !start_machine(&machine, shared))
-        return (struct rule){RULE_OUTERMOST};
+        return RULE_OUTERMOST;
     take_encoded(&at, machine.encoding);
     if (address - start >= (uint64_t)take_encoded(&at, machine.encoding))
         return FRAME_POINTER_RULE;
     if (machine.signal)
-        return (struct rule){RULE_SIGNAL};
+        return RULE_SIGNAL;
     size = machine.augmented ? take_leb(&at, false) : 0;
-    return run(&machine, at + size, end) ? rule_of(machine.row) : (struct rule){RULE_OUTERMOST};
+    return run(&machine, at + size, end) ? rule_of(machine.row) : RULE_OUTERMOST;
 }
 
 #else
@@ -317,7 +315,7 @@ void eh_frame_init(void)
 {
 }
 
-struct rule eh_frame_rule(uint64_t address)
+unwind_rule eh_frame_rule(uint64_t address)
 {
     (void)address;
     return FRAME_POINTER_RULE;

@@ -9,23 +9,25 @@
 
 // The frame address is the caller's stack pointer, and the return address lies just below it.
 enum rule_kind {
-    RULE_STACK,     // The frame address is `words` above the stack pointer.
+    RULE_STACK,     // The frame address is the offset above the stack pointer.
     RULE_FRAME,     // Likewise, above the frame pointer.
-    RULE_REALIGNED, // It is stored `words` below the frame pointer, which points at the caller's.
+    RULE_REALIGNED, // It is stored that far below the frame pointer, which points at the caller's.
     RULE_SIGNAL,    // The stack pointer is at a ucontext_t.
     RULE_OUTERMOST, // There is no caller, or no way to find it.
 };
 
-struct rule {
-    uint32_t kind : 3;
-    uint32_t saved : 8; // The caller's frame pointer is so many words below the frame address.
-    uint32_t words : 21;
-};
+// The kind in the low 3 bits; then the offset, a multiple of 8; and in
+// the top byte, how many words below the frame address the caller's frame pointer is, if at all.
+typedef uint32_t unwind_rule;
 
-#define FRAME_POINTER_RULE ((struct rule){RULE_FRAME, 2, 2})
+#define RULE_KIND_MASK 7U
+#define RULE_OFFSET_MASK 0xfffff8U
+#define RULE_SAVED_SHIFT 24
+
+#define FRAME_POINTER_RULE (RULE_FRAME | 16 | 2U << RULE_SAVED_SHIFT)
 
 // For code without a rule, such as a JIT's, it is FRAME_POINTER_RULE.
-struct rule eh_frame_rule(uint64_t address);
+unwind_rule eh_frame_rule(uint64_t address);
 
 // Call it once before, where dlsym is safe.
 void eh_frame_init(void);

@@ -54,6 +54,9 @@ struct thread {
     bool ending;
 };
 
+// From glibc 2.32.
+extern char __libc_single_threaded __attribute__((weak, visibility("default"))); // NOLINT(bugprone-reserved-identifier)
+
 atomic_int heap_phase;
 THREAD_LOCAL bool heap_busy;
 
@@ -220,9 +223,12 @@ HOT uint64_t stamp_address(struct pen *pen, const void *address, bool is_range)
     uint64_t hash = ((uint64_t)address >> 20) * 0x9e3779b97f4a7c15 >> (64 - COUNTER_BITS);
     atomic_uint_least64_t *counter = &process->counters[is_range ? 1 << COUNTER_BITS : hash].stamp;
     uint64_t stamp = pen_stamp(pen), last = atomic_load_explicit(counter, memory_order_relaxed);
-    do
-        stamp = stamp > last ? stamp : last + 1;
-    while (!atomic_compare_exchange_weak(counter, &last, stamp));
+    stamp = stamp > last ? stamp : last + 1;
+    if (&__libc_single_threaded && __libc_single_threaded)
+        atomic_store_explicit(counter, stamp, memory_order_relaxed);
+    else
+        while (!atomic_compare_exchange_weak(counter, &last, stamp))
+            stamp = stamp > last ? stamp : last + 1;
     return pen->last_stamp = stamp;
 }
 

@@ -73,71 +73,63 @@ HOT uint64_t limit_above(uint64_t sp)
     return sp >= own.low && sp < own.high ? own.high : find_limit(sp);
 }
 
-// The end of the page that holds the last of these few bytes, or 0 unless all can be read.
-COLD uint64_t probe(uint64_t start, uint64_t end)
-{
-    bool one_page = page_of(start) == page_of(end - 1);
-    return is_readable(start) && (one_page || is_readable(end - WORD))
-               ? page_of(end - 1) + PAGE_BYTES
-               : 0;
-}
-
 static uint64_t second_slot(uint64_t pc)
 {
     return (pc ^ (pc >> RULE_SLOT_BITS) * 0x9e37) % (1 << RULE_SLOT_BITS);
 }
 
-HOT struct rule rule_in(uint64_t entry)
-{
-    struct rule rule;
-    memcpy(&rule, &(uint32_t){(uint32_t)entry}, sizeof rule);
-    return rule;
-}
-
-static __attribute__((noinline)) struct rule find_rule(struct unwinder *unwinder, struct pen *pen,
+static __attribute__((noinline)) unwind_rule find_rule(struct unwinder *unwinder, struct pen *pen,
                                                        uint64_t pc, char *buffer)
 {
     atomic_uint_least64_t *first = &unwinder->rules[0][pc % (1 << RULE_SLOT_BITS)],
                           *second = &unwinder->rules[1][second_slot(pc)];
     uint64_t entry = atomic_load_explicit(second, memory_order_acquire);
     if (entry >> 32 == pc >> RULE_SLOT_BITS)
-        return rule_in(entry);
+        return (unwind_rule)entry;
     KEEP_ERRNO;
     enum code_verdict verdict = code_map_find(&unwinder->code, pc - 1, pen, buffer);
-    struct rule rule = verdict == CODE_NONE ? (struct rule){RULE_OUTERMOST} : eh_frame_rule(pc - 1);
-    uint32_t bits;
-    memcpy(&bits, &rule, sizeof bits);
+    unwind_rule rule = verdict == CODE_NONE ? RULE_OUTERMOST : eh_frame_rule(pc - 1);
     if (verdict != CODE_UNTOLD && !(pc >> ADDRESS_BITS))
-        *(*first ? second : first) = pc >> RULE_SLOT_BITS << 32 | bits;
+        *(*first ? second : first) = pc >> RULE_SLOT_BITS << 32 | rule;
     return rule;
 }
 
+// At most a page of bytes, at or above the stack pointer.
 static bool can_read(const struct registers *at, uint64_t start, uint64_t size)
 {
+    uint64_t last = start + size - WORD;
     return start >= at->sp && start + size > start &&
-           (start + size <= at->limit || probe(start, start + size));
+           (start + size <= at->limit ||
+            (is_readable(start) && (page_of(start) == page_of(last + WORD - 1) || is_readable(last))));
 }
 
-// Gives no program counter if there is no caller.
-static __attribute__((noinline)) struct registers take_rare_step(struct registers at,
-                                                                 struct rule rule)
+// Any step at all. Gives no program counter if there is no caller.
+static __attribute__((noinline)) struct registers step_slowly(struct registers at, unwind_rule rule)
 {
-    struct registers caller = {0};
-    uint64_t offset = (uint64_t)rule.words * WORD;
-    if (rule.kind == RULE_REALIGNED && can_read(&at, at.fp - offset, offset + WORD)) {
+    struct registers caller = {.fp = at.fp};
+    uint64_t offset = rule & RULE_OFFSET_MASK, saved = (uint64_t)(rule >> RULE_SAVED_SHIFT) * WORD;
+    enum rule_kind kind = rule & RULE_KIND_MASK;
+    if (kind == RULE_STACK || kind == RULE_FRAME) {
+        caller.sp = (kind == RULE_FRAME ? at.fp : at.sp) + offset;
+    } else if (kind == RULE_REALIGNED && can_read(&at, at.fp - offset, WORD) && can_read(&at, at.fp, WORD)) {
         caller.sp = word_at(at.fp - offset);
         caller.fp = word_at(at.fp);
-        caller.pc = can_read(&at, caller.sp - WORD, WORD) ? word_at(caller.sp - WORD) : 0;
-    }
+        saved = 0;
 #ifdef __x86_64__
-    if (rule.kind == RULE_SIGNAL && can_read(&at, at.sp, offsetof(ucontext_t, uc_sigmask))) {
-        const greg_t *saved = ((const ucontext_t *)pointer_to(at.sp))->uc_mcontext.gregs;
+    } else if (kind == RULE_SIGNAL && can_read(&at, at.sp, offsetof(ucontext_t, uc_sigmask))) {
+        const greg_t *was = ((const ucontext_t *)pointer_to(at.sp))->uc_mcontext.gregs;
         // One more makes it like a return address, whose instruction is the one before.
-        caller = (struct registers){(uint64_t)saved[REG_RIP] + 1, (uint64_t)saved[REG_RSP],
-                                    (uint64_t)saved[REG_RBP]};
-    }
+        return (struct registers){(uint64_t)was[REG_RIP] + 1, (uint64_t)was[REG_RSP],
+                                  (uint64_t)was[REG_RBP], limit_above((uint64_t)was[REG_RSP])};
 #endif
-    caller.limit = caller.pc ? limit_above(caller.sp) : 0;
+    }
+    if (!can_read(&at, caller.sp - (saved ?: WORD), saved ?: WORD))
+        return caller;
+    caller.pc = word_at(caller.sp - WORD);
+    caller.fp = saved ? word_at(caller.sp - saved) : caller.fp;
+    caller.limit = limit_above(caller.sp);
+    if (caller.limit == caller.sp) // The page that has just been read from is good.
+        caller.limit = page_of(caller.sp - 1) + PAGE_BYTES;
     return caller;
 }
 
@@ -145,38 +137,35 @@ void unwind(struct unwinder *unwinder, struct pen *pen, const uint64_t *frame,
             struct native_stack *stack)
 {
     uint64_t pc = frame[1], sp = (uint64_t)(frame + 2), fp = frame[0], limit = limit_above(sp);
-    uint64_t hash = stack->hash;
-    unsigned depth = 0;
-    while (depth < MAX_NATIVE_FRAMES) {
+    uint64_t hash = stack->hash, *next = stack->returns;
+    while (next < stack->returns + MAX_NATIVE_FRAMES) {
 #ifdef __aarch64__
         pc &= (UINT64_C(1) << ADDRESS_BITS) - 1; // It may be signed in its top bits.
 #endif
-        stack->returns[depth++] = pc;
+        *next++ = pc;
         hash = mix_hash(hash, pc);
         uint64_t entry = atomic_load_explicit(&unwinder->rules[0][pc % (1 << RULE_SLOT_BITS)],
                                               memory_order_acquire);
-        struct rule rule = __builtin_expect(entry >> 32 == pc >> RULE_SLOT_BITS, true)
-                               ? rule_in(entry)
-                               : find_rule(unwinder, pen, pc, stack->buffer);
-        if (rule.kind == RULE_OUTERMOST)
-            break;
-        if (__builtin_expect(rule.kind > RULE_FRAME, false)) {
-            struct registers caller = take_rare_step((struct registers){pc, sp, fp, limit}, rule);
+        unwind_rule rule = (unwind_rule)entry;
+        if (__builtin_expect(entry >> 32 != pc >> RULE_SLOT_BITS, false))
+            rule = find_rule(unwinder, pen, pc, stack->buffer);
+        uint64_t base = rule & RULE_FRAME ? fp : sp, above = base + (rule & RULE_OFFSET_MASK);
+        if (__builtin_expect((rule & RULE_KIND_MASK) > RULE_FRAME || base < sp || above <= base ||
+                                 above > limit,
+                             false)) {
+            if (rule == RULE_OUTERMOST)
+                break;
+            struct registers caller = step_slowly((struct registers){pc, sp, fp, limit}, rule);
             pc = caller.pc, sp = caller.sp, fp = caller.fp, limit = caller.limit;
             if (!pc)
                 break;
             continue;
         }
-        uint64_t base = rule.kind == RULE_FRAME ? fp : sp,
-                 above = base + (uint64_t)rule.words * WORD,
-                 saved = above - (uint64_t)rule.saved * WORD;
-        if (base < sp || above <= base ||
-            (above > limit && !(limit = probe(rule.saved ? saved : above - WORD, above))))
-            break;
         pc = word_at(above - WORD);
-        fp = rule.saved ? word_at(saved) : fp;
+        if (rule >> RULE_SAVED_SHIFT)
+            fp = word_at(above - (uint64_t)(rule >> RULE_SAVED_SHIFT) * WORD);
         sp = above;
     }
     stack->hash = hash;
-    stack->depth = depth;
+    stack->depth = (unsigned)(next - stack->returns);
 }

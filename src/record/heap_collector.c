@@ -172,9 +172,10 @@ static void take_origin(struct heap_collector *heap, struct noted_process *proce
 }
 
 // Takes a note that is no event, and its bytes.
-static void take_message(struct heap_collector *heap, struct noted_process *process,
-                         struct stream_reader *reader, struct note note)
+__attribute__((noinline)) static void take_message(struct heap_collector *heap, struct noted_process *process,
+                         struct stream_reader *reader, const struct note *written)
 {
+    struct note note = *written;
     size_t room = (size_t)(reader->end - reader->at);
     struct slice bytes = {(const char *)reader->at, min_size(note.size, room * sizeof note)};
     reader->at += notes_for(bytes.size);
@@ -214,18 +215,18 @@ static void take_notes(struct heap_collector *heap, struct noted_process *proces
     uint64_t until;
     for (struct stream_reader *reader; (reader = note_merge_next(&heap->merge, &until));) {
         do {
-            struct note note = *reader->at++;
-            struct heap_event event = {stamp_clock_ns(&clock, note.stamp), note.address, note.size,
+            const struct note *note = reader->at++;
+            struct heap_event event = {stamp_clock_ns(&clock, note->stamp), note->address, note->size,
                                        reader->tid};
-            if (note.kind == NOTE_FREE) {
+            if (note->kind == NOTE_FREE) {
                 event.action = HEAP_FREE;
                 heap_log_add(log, event);
-            } else if (note.kind == NOTE_ALLOCATE && reader->origins[note.slot]) {
-                event.stack = reader->origins[note.slot] - 1;
+            } else if (note->kind == NOTE_ALLOCATE && (event.stack = reader->origins[note->slot])) {
+                event.stack--;
                 event.action =
                     log->replay && process->ranges.items[event.stack] ? HEAP_MMAP : HEAP_MALLOC;
                 heap_log_add(log, event);
-            } else if (note.kind == NOTE_UNMAP) {
+            } else if (note->kind == NOTE_UNMAP) {
                 event.action = HEAP_MUNMAP;
                 heap_log_add(log, event);
             } else {

@@ -4,6 +4,8 @@
 #include "base/varint.h"
 #include "model/heap/events.h"
 
+#include <endian.h>
+
 // These numbers are in users' files: add to them, and change none.
 enum heap_op {
     OP_FREE = 0, // These three are followed by an address, and have its register added to them.
@@ -33,6 +35,20 @@ struct heap_registers {
 
 // Each of these writes at `at`, and returns the end of what it wrote.
 
+// Addresses and sizes are of any length in any order, so a loop's branch would often be
+// mispredicted. This may write up to three bytes more than it uses.
+ALWAYS_INLINE uint8_t *heap_code_number(uint8_t *at, uint64_t value)
+{
+    if (value >> 28)
+        return varint_put(at, value);
+    uint32_t bytes = (uint32_t)value;
+    unsigned more = (31 - (unsigned)__builtin_clz(bytes | 1)) * 37 >> 8; // A seventh of its top bit.
+    bytes = (bytes & 0x3fff) | (bytes & 0xfffc000) << 2;
+    bytes = htole32((bytes + (bytes & 0x3f803f80)) | 0x808080U >> (24 - 8 * more));
+    memcpy(at, &bytes, sizeof bytes);
+    return at + more + 1;
+}
+
 ALWAYS_INLINE uint8_t *heap_code_clock(struct heap_registers *registers, uint8_t *at,
                                        int64_t now_us)
 {
@@ -60,7 +76,7 @@ ALWAYS_INLINE uint8_t *heap_code_address(struct heap_registers *registers, uint8
              step = rotated - registers->addresses[number];
     registers->addresses[number] = rotated;
     *at++ = (uint8_t)(op + number);
-    return varint_put(at, step << 1 ^ -(step >> 63));
+    return heap_code_number(at, step << 1 ^ -(step >> 63));
 }
 
 // What an allocation's number stands for.
