@@ -1,5 +1,6 @@
 """Records programs, and reads captures by docs/capture.md alone."""
 
+import json
 import struct
 import subprocess
 import time
@@ -33,6 +34,12 @@ def under(stacks, *functions):
     )
 
 
+def allocations(*words):
+    """The heap's events in sonde.data."""
+    done = run("export", "--to=allocations", "--format=json", "--strict", "sonde.data", *words)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -49,7 +56,7 @@ def varint(data, at):
 
 def chunks(path):
     data, at = Path(path).read_bytes(), 12
-    assert data[:12] == b"SONDECAP\1\0\0\0"
+    assert data[:12] in (b"SONDECAP\1\0\0\0", b"SONDECAP\2\0\0\0")
     while at < len(data):
         [size] = struct.unpack_from("<I", data, at)
         frame, at = data[at + 4 : at + 4 + size], at + 4 + size
@@ -57,17 +64,17 @@ def chunks(path):
 
 
 def records(path):
-    """Each record's type, and its bytes (a string's) or its first eight fields."""
+    """Each record's type, and its bytes (a string's, or a heap's code) or its first eight fields."""
     for chunk in chunks(path):
         at = 0
         while at < len(chunk):
             kind, at = varint(chunk, at)
             size, at = varint(chunk, at)
             body, at, fields, inside = chunk[at : at + size], at + size, [], 0
-            while kind != 1 and inside < size:
+            while kind not in (1, 17) and inside < size:
                 value, inside = varint(body, inside)
                 fields.append(value)
-            yield kind, body if kind == 1 else (fields + [0] * 8)[:8]
+            yield kind, body if kind in (1, 17) else (fields + [0] * 8)[:8]
 
 
 def capture_of(*chunks_of_records, version=1):

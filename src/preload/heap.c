@@ -55,7 +55,8 @@ struct thread {
 };
 
 // From glibc 2.32.
-extern char __libc_single_threaded __attribute__((weak, visibility("default"))); // NOLINT(bugprone-reserved-identifier)
+extern char __libc_single_threaded
+    __attribute__((weak, visibility("default"))); // NOLINT(bugprone-reserved-identifier)
 
 atomic_int heap_phase;
 THREAD_LOCAL bool heap_busy;

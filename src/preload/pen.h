@@ -38,8 +38,8 @@ HOT uint64_t pen_stamp(struct pen *pen)
 HOT void pen_put(struct pen *pen, struct note note)
 {
     // sonde was the last to use these lines, and the next atomic operation would wait for them.
- __builtin_prefetch((char *)&pen->block->notes[pen->used] + 256, true);
- pen->block->notes[pen->used++] = note;
+    __builtin_prefetch((char *)&pen->block->notes[pen->used] + 256, true);
+    pen->block->notes[pen->used++] = note;
     atomic_store_explicit(&pen->block->used, pen->used, memory_order_release);
 }
 

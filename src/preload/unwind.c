@@ -100,7 +100,8 @@ static bool can_read(const struct registers *at, uint64_t start, uint64_t size)
     uint64_t last = start + size - WORD;
     return start >= at->sp && start + size > start &&
            (start + size <= at->limit ||
-            (is_readable(start) && (page_of(start) == page_of(last + WORD - 1) || is_readable(last))));
+            (is_readable(start) &&
+             (page_of(start) == page_of(last + WORD - 1) || is_readable(last))));
 }
 
 // Any step at all. Gives no program counter if there is no caller.
@@ -111,7 +112,8 @@ static __attribute__((noinline)) struct registers step_slowly(struct registers a
     enum rule_kind kind = rule & RULE_KIND_MASK;
     if (kind == RULE_STACK || kind == RULE_FRAME) {
         caller.sp = (kind == RULE_FRAME ? at.fp : at.sp) + offset;
-    } else if (kind == RULE_REALIGNED && can_read(&at, at.fp - offset, WORD) && can_read(&at, at.fp, WORD)) {
+    } else if (kind == RULE_REALIGNED && can_read(&at, at.fp - offset, WORD) &&
+               can_read(&at, at.fp, WORD)) {
         caller.sp = word_at(at.fp - offset);
         caller.fp = word_at(at.fp);
         saved = 0;

@@ -172,8 +172,10 @@ static void take_origin(struct heap_collector *heap, struct noted_process *proce
 }
 
 // Takes a note that is no event, and its bytes.
-__attribute__((noinline)) static void take_message(struct heap_collector *heap, struct noted_process *process,
-                         struct stream_reader *reader, const struct note *written)
+__attribute__((noinline)) static void take_message(struct heap_collector *heap,
+                                                   struct noted_process *process,
+                                                   struct stream_reader *reader,
+                                                   const struct note *written)
 {
     struct note note = *written;
     size_t room = (size_t)(reader->end - reader->at);
@@ -216,8 +218,8 @@ static void take_notes(struct heap_collector *heap, struct noted_process *proces
     for (struct stream_reader *reader; (reader = note_merge_next(&heap->merge, &until));) {
         do {
             const struct note *note = reader->at++;
-            struct heap_event event = {stamp_clock_ns(&clock, note->stamp), note->address, note->size,
-                                       reader->tid};
+            struct heap_event event = {stamp_clock_ns(&clock, note->stamp), note->address,
+                                       note->size, reader->tid};
             if (note->kind == NOTE_FREE) {
                 event.action = HEAP_FREE;
                 heap_log_add(log, event);

@@ -66,7 +66,8 @@ ALWAYS_INLINE void heap_log_add(struct heap_log *log, struct heap_event event)
     } else {
         bool unmaps = event.action == HEAP_MUNMAP;
         at = heap_code_address(registers, at, unmaps ? OP_UNMAP : OP_ALLOCATE, event.address);
-        at = heap_code_number(unmaps ? at : heap_code_number(at, event.stack), (uint64_t)event.size_bytes);
+        at = heap_code_number(unmaps ? at : heap_code_number(at, event.stack),
+                              (uint64_t)event.size_bytes);
     }
     log->at = at;
     if (at >= log->code + LOG_CODE_BYTES)

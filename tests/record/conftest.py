@@ -26,7 +26,8 @@ def build(public):
     def compiled(name, *flags):
         program = public / f"{name}{''.join(flags)}".replace("=", "")
         if not program.exists():
-            command = ["cc", "-D_GNU_SOURCE", "-O2", "-pthread", *flags, SOURCES / f"{name}.c"]
+            compiler, source = ("c++", name) if name.endswith(".cpp") else ("cc", f"{name}.c")
+            command = [compiler, "-D_GNU_SOURCE", "-O2", "-pthread", *flags, SOURCES / source]
             subprocess.run([*command, "-o", program], check=True)
         return program
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import document, run, sql
-from recording import capture_of
+from recording import allocations, capture_of, record
 
 T0 = 1_700_000_000 * 10**9
 NAMES = ["node", "app", "main", "leaf", "cpu-clock", "ns", "worker"]
@@ -84,3 +84,80 @@ def test_no_flipped_bit_passes_in_silence():
 def test_a_newer_version_is_refused_by_number():
     Path("new.data").write_bytes(capture_of(FIRST, SECOND, version=3))
     assert "format version 3" in run("top", "new.data", status=1).stderr
+
+
+def address(step):
+    """A step of so many bytes, if it is small."""
+    return 2 * (step // 8) if step >= 0 else -2 * (step // 8) - 1
+
+
+NEW_THREAD, CLOCK = 49, 64
+CODE = [NEW_THREAD, 6, CLOCK + 63, 16 + 3, address(160), 0, 100]  # Thread 6 allocates,
+CODE += [NEW_THREAD, 7, 16 + 3, address(16), 1, 50]  # thread 7 maps,
+CODE += [CLOCK, 0xE8, 0x07, 128 + 6, 3, address(-16)]  # 6 frees 1,000 µs later,
+CODE += [32 + 4, address(176), 20, CLOCK + 1, 48]  # unmaps, and calls exec.
+HEAP = [*FIRST[:-2], (15, [5, 0, T0]), (16, [5, 2, 4]), (16, [5, 1, 13])]
+
+
+def test_heap_events_written_from_the_specification():
+    data = capture_of(HEAP, [(17, bytes([5, *CODE])), (20, [5]), (13, [])], version=2)
+    Path("sonde.data").write_bytes(data)
+    columns = ["timestamp_us", "tid", "allocator", "address", "size_bytes", "stack"]
+    events = [[event[column] for column in columns] for event in allocations()]
+    assert events[:4] == [
+        [63, 6, "malloc", 160, 100, "main;leaf"],
+        [63, 7, "mmap", 176, 50, "main"],
+        [1063, 6, "free", 160, None, None],
+        [1063, 6, "munmap", 176, 20, None],
+    ]
+    assert [event[:3] for event in events[4:]] == [[1064, 6, "exec"]]
+
+
+def test_the_last_of_a_heaps_totals_counts():
+    start = [*FIRST[:-2], (15, [5, 2, T0]), (16, [5, 2, 4]), (18, [5, 6, 0, 1, 10, 1, 10, 1, 10])]
+    later = [(19, [5, 2 * (T0 + 5000), 30]), (18, [5, 6, 0, 4, 70, 2, 30, 0, 0, 1, 5]), (13, [])]
+    query = "SELECT metric, stack, count, value FROM samples WHERE value ORDER BY 1"
+    assert rows(query, capture_of(start, later, version=2)) == [
+        ("allocated", "main;leaf", 4, 70),
+        ("peak", "main;leaf", 2, 30),
+        ("temporary", "main;leaf", 1, 5),
+    ]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        (17, bytes([5, 16, 0, 2, 1])),  # No such origin.
+        (17, bytes([5, 16, 0, 0])),
+        (17, bytes([5, 50])),
+        (17, bytes([5, CLOCK, *[0xFF] * 8, 0x7F])),
+        (17, bytes([5, 16, 0, 0, *[0xFF] * 9, 1])),
+        (17, bytes([9, 0, 0])),  # No such heap.
+        (16, [5, 1, 0]),
+        (18, [5, 6, 0, 1, 1]),  # Totals among events.
+        (15, [5, 3, T0]),
+    ],
+)
+def test_an_impossible_heap_record_ends_the_capture(bad):
+    data = capture_of([*HEAP, (17, bytes([5, *CODE[:7]]))], [bad, (13, [])], version=2)
+    result = document("heap", "-", stdin=data)
+    assert result["tables"]["heap"][0]["peak_bytes"] == 100 and "corrupt" in result["warnings"][0]
+
+
+def test_any_heap_code_is_read_without_harm():
+    chance = random.Random(7)
+    for _ in range(15):
+        code = [chance.choice([*CODE, 255, chance.randrange(256)]) for _ in range(40)]
+        data = capture_of([*HEAP, (17, bytes([5, *CODE, *code])), (13, [])], version=2)
+        assert document("heap", "-", stdin=data)["tables"]["heap"][0]["allocated_count"] >= 2
+
+
+def test_a_cut_or_damaged_recording_of_the_heap_gives_its_start(build):
+    record("-q", "--heap", build("heap", "-g"), "flood", 700000)
+    whole = Path("sonde.data").read_bytes()
+    assert whole[8] == 2
+    for data, word in ((whole[:-9], "ends early"), (whole[:-9] + b"!" * 9, "corrupt")):
+        result = document("heap", "-", stdin=data)
+        assert 0 < result["tables"]["heap"][0]["allocated_count"] <= 700001
+        assert word in result["warnings"][0]
+        run("heap", "-", "--strict", stdin=data, status=1)

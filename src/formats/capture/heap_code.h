@@ -42,7 +42,8 @@ ALWAYS_INLINE uint8_t *heap_code_number(uint8_t *at, uint64_t value)
     if (value >> 28)
         return varint_put(at, value);
     uint32_t bytes = (uint32_t)value;
-    unsigned more = (31 - (unsigned)__builtin_clz(bytes | 1)) * 37 >> 8; // A seventh of its top bit.
+    unsigned more =
+        (31 - (unsigned)__builtin_clz(bytes | 1)) * 37 >> 8; // A seventh of its top bit.
     bytes = (bytes & 0x3fff) | (bytes & 0xfffc000) << 2;
     bytes = htole32((bytes + (bytes & 0x3f803f80)) | 0x808080U >> (24 - 8 * more));
     memcpy(at, &bytes, sizeof bytes);

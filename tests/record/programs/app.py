@@ -1,0 +1,104 @@
+"""Allocates and computes in every kind of Python frame, and prints where Python says it was."""
+
+import asyncio
+import json
+import sys
+import threading
+import time
+import zlib
+
+places = {}
+SAMPLE = bytes(range(256)) * 200
+
+
+def allocate(size):
+    frame, stack = sys._getframe(1), []
+    while frame:
+        stack.insert(0, [frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno])
+        frame = frame.f_back
+    here = ["allocate", __file__, sys._getframe().f_lineno + 2]
+    places[size] = [*stack, here]
+    return bytearray(size - 1)
+
+
+def generate():
+    yield allocate(100_002)
+    yield allocate(100_003)
+
+
+async def wait():
+    await asyncio.sleep(0)
+    allocate(100_004)
+
+
+class Doomed:
+    def __del__(self):
+        allocate(100_005)
+
+
+def größe():
+    sorted(
+        [1],
+        key=lambda _: allocate(100_006),
+    )
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else allocate(100_007)
+
+
+def allocations():
+    allocate(100_001)
+    list(generate())
+    asyncio.run(wait())
+    Doomed()
+    größe()
+    descend(200)
+    thread = threading.Thread(target=allocate, args=[100_008])
+    thread.start()
+    thread.join()
+    # Each of these is freed before the next takes its address.
+    for number, name in enumerate(["aaa", "bbb", "日本語", "𠀀𠀀", "ccc"]):
+        source = "\n" * number + f"def {name}():\n    allocate({100_010 + number})\n{name}()"
+        exec(compile(source, f"{name}.py", "exec"), {"allocate": allocate})
+    zlib.compress(SAMPLE)
+    print(json.dumps(places))
+
+
+def count(until):
+    while time.thread_time() < until:
+        for _ in range(20000):
+            pass
+
+
+def squeeze(until):
+    while time.thread_time() < until:
+        zlib.compress(SAMPLE)
+
+
+def compute():
+    start = time.thread_time()
+    count(start + 0.3)
+    squeeze(start + 0.4)
+
+
+def nap():
+    time.sleep(0.3)
+
+
+def samples():
+    thread = threading.Thread(target=compute)
+    thread.start()
+    thread.join()
+
+
+def small():
+    return [(number, number) for number in range(5000)]
+
+
+def forever():
+    print("ready", flush=True)
+    count(100)
+
+
+globals()[sys.argv[1]]()

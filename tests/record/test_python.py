@@ -1,0 +1,126 @@
+"""Python's frames in allocations, CPU samples and waits, on each version of CPython."""
+
+import fcntl
+import json
+import shutil
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+from harness import ROOT, run, sql
+from recording import record, under, weights
+
+APP = Path(__file__).parent / "programs" / "app.py"
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+
+
+def interpreter(version):
+    """This one if it is of that version, and else conda-forge's, which is kept under build/."""
+    if sys.version.startswith(version + "."):
+        return sys.executable
+    home = ROOT / "build" / "pythons" / version
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with open(home.parent / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (home / "bin" / "python").exists() and shutil.which("micromamba"):
+            command = ["micromamba", "create", "-qy", "-p", home, "-c", "conda-forge"]
+            subprocess.run([*command, f"python={version}"], capture_output=True)
+    if not (home / "bin" / "python").exists():
+        pytest.skip(f"micromamba is missing, or could not install Python {version}")
+    return home / "bin" / "python"
+
+
+def frames_of(condition):
+    query = f"""SELECT value, stack_id, function, file, line, module FROM frames JOIN
+                (SELECT DISTINCT stack_id, value FROM samples WHERE {condition}) USING (stack_id)
+                ORDER BY stack_id, depth"""
+    stacks = defaultdict(list)
+    for row in sql(query, "sonde.data"):
+        stacks[row["value"], row["stack_id"]].append(row)
+    return stacks
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_allocations_have_the_frames_that_python_itself_reports(version):
+    wanted = json.loads(
+        record("-q", "--aggregate", interpreter(version), APP, "allocations").stdout
+    )
+    stacks = frames_of(
+        "metric = 'allocated' AND (value / 100 = 1000 OR stack LIKE '%deflateInit%')"
+    )
+    found = {
+        str(size): [
+            [row["function"], row["file"], row["line"]] for row in rows if not row["module"]
+        ]
+        for (size, _), rows in stacks.items()
+        if rows[-1]["function"] == "allocate"
+    }
+    assert len(wanted) == 13 and found == wanted
+    names = [[row["function"] for row in rows] for rows in stacks.values()]
+    assert not any("_PyEval" in (name or "") for stack in names for name in stack)
+    native = [stack for stack in names if stack[-1].startswith("deflateInit")]
+    assert native and all(stack[:2] == ["<module>", "allocations"] for stack in native)
+
+
+@pytest.mark.parametrize("method", ["perf", "timer"])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_cpu_samples_name_python_functions_and_the_native_code_they_call(version, method):
+    script = f"{interpreter(version)} -S {APP} samples; exit"
+    record("-q", "--cpu-method", method, "sh", "-c", script)
+    stacks = [(stack, value) for stack, value in weights() if "compute" in stack]
+    total = under(stacks, "_bootstrap", "run", "compute")
+    in_count = sum(value for stack, value in stacks if stack[-1] == "count")
+    assert in_count / total == pytest.approx(0.75, abs=0.15)
+    assert under(stacks, "squeeze", "deflate") / total == pytest.approx(0.25, abs=0.15)
+    first = APP.read_text().splitlines().index("def count(until):") + 1
+    query = "SELECT DISTINCT file, line FROM frames WHERE function = 'count'"
+    rows = sql(query, "sonde.data")
+    assert rows and all(row["file"] == str(APP) and 0 <= row["line"] - first <= 3 for row in rows)
+
+
+def test_an_ordinary_user_gets_python_frames(as_nobody):
+    if not shutil.which("/usr/bin/python3"):
+        pytest.skip("there is no Python that any user can run")
+    shutil.copy(APP, ".")
+    record("--cpu-method=perf", "/usr/bin/python3", "app.py", "samples", **as_nobody)
+    assert under(weights(), "compute", "count") > 0
+
+
+def test_a_running_python_can_be_attached_to():
+    with subprocess.Popen([sys.executable, APP, "forever"], stdout=subprocess.PIPE) as python:
+        try:
+            python.stdout.readline()
+            record("--cpu-method=perf", "-p", python.pid, "--duration=500ms")
+        finally:
+            python.kill()
+    assert under(weights(), "<module>", "forever", "count") > 0
+
+
+def test_waits_have_python_frames():
+    record("--wait-method=switches", sys.executable, APP, "nap")
+    assert under(weights("metric = 'wait'"), "<module>", "nap") >= 290e6
+
+
+def test_small_objects_are_seen_only_on_request():
+    query = (
+        "SELECT sum(count) AS n FROM samples WHERE metric = 'allocated' AND stack LIKE '%small%'"
+    )
+    record("-q", "--heap", sys.executable, APP, "small")
+    assert sql(query, "sonde.data")[0]["n"] < 100
+    record("-q", "--python-objects", sys.executable, APP, "small")
+    assert sql(query, "sonde.data")[0]["n"] > 5000
+
+
+@pytest.mark.parametrize("option", ["--heap", "--cpu-method=timer", "--cpu-method=perf"])
+def test_an_unknown_version_gets_native_frames_and_a_note(option):
+    Path("future.c").write_text(
+        "#include <time.h>\n#include <stdlib.h>\n"
+        "const unsigned long Py_Version = 0x036300f0; char PyCode_Type[400];\n"
+        "void *Py_GetVersion(void) { while (clock() < 200000); return malloc(5); }\n"
+        "int main(void) { return !Py_GetVersion(); }\n"
+    )
+    subprocess.run(["cc", "-rdynamic", "future.c", "-o", "python3.99"], check=True)
+    assert "CPython 3.10 to 3.14" in record(option, "./python3.99").stderr
+    assert "Py_GetVersion" in run("top", "sonde.data", "--limit=0").stdout
