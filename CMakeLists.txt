@@ -32,7 +32,7 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
 
 # All of the program but main, so that the unit tests can link it too.
 file(GLOB_RECURSE SOURCES CONFIGURE_DEPENDS src/*.c src/*.cpp)
-list(FILTER SOURCES EXCLUDE REGEX "/src/(cli/main\\.c|preload/[^/]*|record/[^/]*\\.bpf\\.c)$")
+list(FILTER SOURCES EXCLUDE REGEX "/src/((cli|mpi)/main\\.c|preload/[^/]*|record/[^/]*\\.bpf\\.c)$")
 add_library(core OBJECT ${SOURCES})
 target_include_directories(core PUBLIC src ${CMAKE_BINARY_DIR}/generated)
 target_link_libraries(core PUBLIC PkgConfig::LIBS simdjson::simdjson Threads::Threads m)

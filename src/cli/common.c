@@ -139,9 +139,16 @@ void show_warnings(const struct args *args, const struct results *results)
             print_diagnostic("warning: ", *warning);
 }
 
+bool output_is_relayed;
+
+bool is_terminal(FILE *file)
+{
+    return !output_is_relayed && isatty(fileno(file));
+}
+
 static bool wants_colour(FILE *file)
 {
-    return isatty(fileno(file)) && !*(getenv("NO_COLOR") ?: "") &&
+    return is_terminal(file) && !*(getenv("NO_COLOR") ?: "") &&
            strcmp(getenv("TERM") ?: "", "dumb") != 0;
 }
 

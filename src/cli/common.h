@@ -32,5 +32,10 @@ MUST_CHECK struct error *show_results(const struct args *args, const struct resu
 // To standard error, unless --quiet.
 void show_warnings(const struct args *args, const struct results *results);
 
+// Set where a launcher passes the output on: it lends a terminal even if its own output is a file.
+extern bool output_is_relayed;
+
+bool is_terminal(FILE *file);
+
 // One line on standard error, safe for a terminal.
 void print_diagnostic(const char *prefix, const char *message);

@@ -4,8 +4,6 @@
 #include "analysis/stacks/filter.h"
 #include "analysis/summary.h"
 
-#include <unistd.h>
-
 const struct option profile_options[] = {
     {"metric", 0, "NAME", "the event or sample type (default: the most sampled)"},
     {"weight", 0, "value|count", "weigh samples by their period (default), or count them"},
@@ -149,7 +147,7 @@ struct tree_options args_tree_options(const struct args *args)
 
 struct error *refuse_terminal(const struct args *args, const char *what)
 {
-    if (args_flag(args, "output") || !isatty(STDOUT_FILENO) || !args->operands.count)
+    if (args_flag(args, "output") || !is_terminal(stdout) || !args->operands.count)
         return NULL;
     return error_usage("a terminal cannot show %s; give -o FILE, or redirect the output", what);
 }

@@ -1,7 +1,9 @@
 #include "load/load.h"
 
 #include "load/preset_file.h"
+#include "load/ranks.h"
 #include "model/finish.h"
+#include "model/ranks/builders.h"
 #include "store/database.h"
 
 #include <inttypes.h>
@@ -12,23 +14,29 @@ struct loader {
     struct query query;
     file_list files;
     atom_list cautions;
-    ARRAY(struct builder) builders; // One for each thread, then one for stored runs.
+    ARRAY(struct builder) builders; // One for each thread, then one for stored runs or other ranks.
     ARRAY(struct sink *) sinks;
 };
 
-static void loader_deinit(struct loader *loader)
+static void stop_builders(struct loader *loader)
 {
-    presets_deinit(&loader->query.presets);
-    array_deinit(&loader->files);
-    array_deinit(&loader->cautions);
     ARRAY_EACH(builder, &loader->builders)
         builder_deinit(builder);
     array_deinit(&loader->builders);
     array_deinit(&loader->sinks);
 }
 
+static void loader_deinit(struct loader *loader)
+{
+    presets_deinit(&loader->query.presets);
+    array_deinit(&loader->files);
+    array_deinit(&loader->cautions);
+    stop_builders(loader);
+}
+
 static void start_builders(struct loader *loader)
 {
+    loader->query.threads = loader->query.threads ?: (int)min_i64(workers_available(), MAX_WORKERS);
     size_t count = (size_t)loader->query.threads + 1;
     ARRAY_RESERVE(&loader->builders, count);
     for (size_t i = 0; i < count; i++) {
@@ -120,21 +128,66 @@ static struct error *explain_emptiness(const struct query *query, const struct m
     return explain_no_events(inputs, &model->losses);
 }
 
+// Some input cannot be shared out, which shows only once it has been read. No real error has this
+// status.
+#define NEEDS_ONE_READER (-1)
+
+static struct error *meet_ranks(struct loader *loader, const struct read_part *part,
+                                struct error *error)
+{
+    bool alone = part->has_workloads;
+    ARRAY_EACH(builder, &loader->builders)
+        alone |= part->rank && builder_needs_root(builder);
+    TRY(peers_agree(loader->query.peers,
+                    error
+                        ?: alone ? error_silent(NEEDS_ONE_READER)
+                                 : NULL,
+                    part->failure));
+    builders_exchange(loader->query.peers, loader->builders.items, loader->builders.count);
+    return NULL;
+}
+
+static struct error *make_model(struct loader *loader, file_list *files, struct model *model_out)
+{
+    const struct query *query = &loader->query;
+    const struct peers *peers = query->peers;
+    struct read_part part = {peers ? peers->rank : 0, peers ? peers->count : 1};
+    struct error *error = read_files(
+        files, &(struct read_options){loader->options->format, loader->options->progress,
+                                      query->threads, loader->sinks.items, query->needs, false,
+                                      query->listed_symbol, peers ? &part : NULL});
+    TRY(peers ? meet_ranks(loader, &part, error) : error);
+    return model_finish(loader->builders.items, loader->builders.count, query, model_out);
+}
+
+struct error *load_part(file_list *files, const struct load_options *options)
+{
+    SCOPED(stop_builders) struct loader loader = {.options = options, .query = options->query};
+    SCOPED(model_deinit) struct model model = {0};
+    start_builders(&loader);
+    return make_model(&loader, files, &model);
+}
+
 struct error *load(const string_list *inputs, const struct load_options *options,
                    struct model *model_out)
 {
     *model_out = (struct model){0};
     SCOPED(loader_deinit) struct loader loader = {.options = options, .query = options->query};
-    loader.query.threads = options->query.threads ?: (int)min_i64(workers_available(), MAX_WORKERS);
     start_builders(&loader);
     ARRAY_EACH(input, inputs)
         TRY(add_input(&loader, *input));
     TRY(choose_presets(&loader));
-    TRY(read_files(&loader.files,
-                   &(struct read_options){options->format, options->progress, loader.query.threads,
-                                          loader.sinks.items, loader.query.needs, false,
-                                          loader.query.listed_symbol}));
-    TRY(model_finish(loader.builders.items, loader.builders.count, &loader.query, model_out));
+    if (!ARRAY_LAST(&loader.builders)->stored.runs)
+        loader.query.peers = ranks_enlist(&loader.files, options, &loader.query.presets);
+    struct error *error = make_model(&loader, &loader.files, model_out);
+    if (error && error->status == NEEDS_ONE_READER) {
+        error_destroy(error);
+        loader.query.peers = NULL;
+        stop_builders(&loader);
+        start_builders(&loader);
+        error = make_model(&loader, &loader.files, model_out);
+    }
+    TRY(error);
 
     atom source = describe_inputs(inputs);
     model_out->run.source = model_out->run.source ?: source;

@@ -19,6 +19,10 @@ struct load_options {
 MUST_CHECK struct error *load(const string_list *inputs, const struct load_options *options,
                               struct model *model_out);
 
+// For a rank other than 0: reads its part of `files`, and hands in what it makes of them. The
+// options have their presets and peers.
+MUST_CHECK struct error *load_part(file_list *files, const struct load_options *options);
+
 // Whether `input` names a stored run, which has totals but no events.
 bool input_is_stored(const char *input);
 

@@ -197,23 +197,53 @@ static int largest_first(const void *first, const void *second)
                ?: COMPARE(a->order, b->order);
 }
 
+// Each file, largest first, goes to the rank that has the least so far.
+static void keep_part(struct reading *reading, const struct read_part *part)
+{
+    enum {
+        OPENING_BYTES = 4096, // About what any file costs.
+    };
+    SCOPED(free_pointer) int64_t *bytes = xcalloc((size_t)part->count, sizeof *bytes);
+    size_t kept = 0;
+    ARRAY_EACH(task, &reading->tasks) {
+        int least = 0;
+        for (int rank = 1; rank < part->count; rank++)
+            least = bytes[rank] < bytes[least] ? rank : least;
+        bytes[least] += task->file->size_bytes + OPENING_BYTES;
+        if (least == part->rank)
+            reading->tasks.items[kept++] = *task;
+    }
+    reading->tasks.count = kept;
+}
+
+static uint64_t total_bytes(const struct reading *reading)
+{
+    int64_t total = 0;
+    ARRAY_EACH(task, &reading->tasks) {
+        if (task->file->size_bytes < 0)
+            return 0;
+        total += task->file->size_bytes;
+    }
+    return (uint64_t)total;
+}
+
 struct error *read_files(file_list *files, const struct read_options *options)
 {
     struct reading reading = {
         .options = options, .first_failure = UINT64_MAX, .workloads = WORKLOADS_INIT};
     workloads_drop_companions(files);
     ARRAY_SORT(files, by_path);
-    int64_t total_bytes = 0;
     ARRAY_EACH(file, files) {
         if (file > files->items && file[-1].path == file->path)
             continue;
         // The low half of an order numbers the members of an archive.
         ARRAY_PUSH(&reading.tasks, (struct task){file, (uint64_t)reading.tasks.count << 32, NULL});
-        total_bytes = total_bytes < 0 || file->size_bytes < 0 ? -1 : total_bytes + file->size_bytes;
     }
-    if (options->progress)
-        options->progress->total_bytes = (uint64_t)max_i64(total_bytes, 0);
     ARRAY_SORT(&reading.tasks, largest_first);
+    if (options->part)
+        keep_part(&reading, options->part);
+    if (options->progress)
+        options->progress->total_bytes = total_bytes(&reading);
     if (reading.tasks.count)
         workers_run(options->threads, read_tasks, &reading);
 
@@ -224,7 +254,12 @@ struct error *read_files(file_list *files, const struct read_options *options)
         else
             error_destroy(task->error);
     }
-    error = error ?: workloads_join(&reading.workloads, options->sinks[0], options->needs);
+    if (options->part) {
+        options->part->failure = reading.first_failure;
+        options->part->has_workloads = reading.workloads.files.count;
+    }
+    if (!reading.workloads.files.count || !options->part)
+        error = error ?: workloads_join(&reading.workloads, options->sinks[0], options->needs);
     workloads_deinit(&reading.workloads);
     array_deinit(&reading.tasks);
     return error;

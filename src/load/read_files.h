@@ -10,6 +10,13 @@ struct progress {
     atomic_uint_least64_t total_bytes; // 0 if unknown.
 };
 
+// One rank's part of the files, which are dealt out by size.
+struct read_part {
+    int rank, count;
+    uint64_t failure;   // Set on failure, and less for an earlier file.
+    bool has_workloads; // Set if it has rocprofiler's files, which make sense only together.
+};
+
 struct read_options {
     const struct format *format; // NULL to detect it.
     struct progress *progress;   // Optional.
@@ -18,6 +25,7 @@ struct read_options {
     unsigned needs;            // These three are for `struct source`.
     bool signed_times;
     const char *listed_symbol;
+    struct read_part *part; // NULL for all.
 };
 
 // Sorts `files` and reads each once. A file that the user named must be of a known format; one

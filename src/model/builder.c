@@ -3,7 +3,7 @@
 #include "base/number.h"
 #include "model/call_records.h"
 
-static struct lane *lane_of(struct builder *builder, struct process_key key)
+struct lane *builder_lane(struct builder *builder, struct process_key key)
 {
     bool added;
     struct lane *lane = MAP_PUT(&builder->lanes, &key, &added);
@@ -24,7 +24,7 @@ static void widen_process(struct process_facts *facts, struct span span)
 
 static void init_site(struct builder *builder, struct site_row *row)
 {
-    const struct lane *lane = lane_of(builder, site_process(&row->key));
+    const struct lane *lane = builder_lane(builder, site_process(&row->key));
     row->lane = (uint32_t)(lane - builder->lanes.items);
     row->tally = EMPTY_TALLY;
     ARRAY_EACH(preset, &builder->query->presets)
@@ -45,6 +45,12 @@ ALWAYS_INLINE uint32_t site_index(struct builder *builder, const struct site *si
     if (added)
         init_site(builder, row);
     return (uint32_t)(row - builder->sites.items);
+}
+
+struct site_row *builder_site(struct builder *builder, const struct site *site)
+{
+    uint32_t index = site_index(builder, site);
+    return &builder->sites.items[index];
 }
 
 static void add_calls(struct sink *sink, const struct call *calls, size_t count)
@@ -113,6 +119,19 @@ void builder_add_bin(struct builder *builder, const struct site *site, struct bi
     bins_add(&builder->bins, &bin);
 }
 
+inline struct sample_total *builder_sample_total(struct builder *builder,
+                                                 const struct sample_key *key)
+{
+    bool added;
+    struct sample_total *total = MAP_PUT(&builder->samples, key, &added);
+    if (added) {
+        const struct lane *lane =
+            builder_lane(builder, (struct process_key){key->host, 0, key->pid});
+        total->lane = (uint32_t)(lane - builder->lanes.items);
+    }
+    return total;
+}
+
 static void add_samples(struct sink *sink, const struct sample *samples, size_t count)
 {
     struct builder *builder = (struct builder *)sink;
@@ -121,12 +140,7 @@ static void add_samples(struct sink *sink, const struct sample *samples, size_t 
         struct sample_key key = sample->key;
         if (!(builder->query->needs & NEED_SAMPLES))
             key.stack = 0;
-        bool added;
-        struct sample_total *total = MAP_PUT(&builder->samples, &key, &added);
-        if (added) {
-            const struct lane *lane = lane_of(builder, (struct process_key){key.host, 0, key.pid});
-            total->lane = (uint32_t)(lane - builder->lanes.items);
-        }
+        struct sample_total *total = builder_sample_total(builder, &key);
         if (!builder->stored.runs)
             widen_process(&builder->lanes.items[total->lane].facts,
                           (struct span){sample->at_ns, sample->at_ns});
@@ -174,7 +188,7 @@ void process_facts_join(struct process_facts *into, const struct process_facts *
 
 static void add_process(struct sink *sink, const struct process_facts *facts)
 {
-    process_facts_join(&lane_of((struct builder *)sink, facts->key)->facts, facts);
+    process_facts_join(&builder_lane((struct builder *)sink, facts->key)->facts, facts);
 }
 
 static void add_thread(struct sink *sink, const struct thread_name *thread)

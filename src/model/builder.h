@@ -17,7 +17,10 @@ struct lane {
     struct process_key key;
     struct process_facts facts;
     struct span rows; // The first and the last start of its profile rows.
+    int reader;       // Once ranks have met: the one that read it, plus 1; or MANY_READERS.
 };
+
+#define MANY_READERS (-1)
 
 struct epoch_span {
     struct process_key process;
@@ -107,6 +110,11 @@ struct builder {
 // Borrows `query`. A builder must not move.
 void builder_init(struct builder *builder, const struct query *query);
 void builder_deinit(struct builder *builder);
+
+// These find or add a row, which the next one may move.
+struct lane *builder_lane(struct builder *builder, struct process_key key);
+struct site_row *builder_site(struct builder *builder, const struct site *site);
+struct sample_total *builder_sample_total(struct builder *builder, const struct sample_key *key);
 
 // For stored runs, whose histograms come apart from their rows.
 void builder_add_bin(struct builder *builder, const struct site *site, struct bin bin);

@@ -8,6 +8,8 @@ static void finishing_deinit(struct finishing *state)
     }
     array_deinit(&state->shares);
     map_deinit(&state->aliases);
+    intervals_deinit(&state->intervals);
+    array_deinit(&state->singles);
 }
 
 static int counter_order(const void *first, const void *second)
@@ -105,29 +107,42 @@ static void describe_run(struct model *model)
         model->run.command = command;
 }
 
+// Every rank takes these steps, and comes to the same processes, grid and operations.
+static struct error *replay_own_share(struct finishing *state, struct builder *builders,
+                                      size_t count)
+{
+    const struct query *query = state->query;
+    TRY(gather_shares(state, builders, count));
+    finish_aliases(state);
+    TRY(finish_profile_width(state));
+    TRY(finish_grid(state));
+    if (!query->peers || !query->peers->rank)
+        TRY(replay_heaps(state));
+    TRY(finish_processes(state));
+    finish_heaps(state);
+    finish_operations(state);
+    if (query->presets.count) {
+        finish_layers(state);
+        finish_epochs(state);
+    }
+    if (query_replays_calls(query))
+        TRY(finish_timeline(state));
+    return gather_samples(state);
+}
+
 struct error *model_finish(struct builder *builders, size_t count, const struct query *query,
                            struct model *model_out)
 {
     *model_out = (struct model){.extent = NO_SPAN, .layers = {.io = NO_LAYER, .compute = NO_LAYER}};
     SCOPED(finishing_deinit) struct finishing state = {.query = query, .model = model_out};
-    TRY(gather_shares(&state, builders, count));
-    finish_aliases(&state);
-    TRY(finish_profile_width(&state));
-    TRY(finish_grid(&state));
-    TRY(replay_heaps(&state));
-    TRY(finish_processes(&state));
-    finish_heaps(&state);
-    finish_operations(&state);
-    if (query->presets.count) {
-        finish_layers(&state);
-        finish_epochs(&state);
-    }
-    if (query_replays_calls(query))
-        TRY(finish_timeline(&state));
+    struct error *error = replay_own_share(&state, builders, count);
+    TRY(query->peers ? peers_agree(query->peers, error, 0) ?: gather_results(&state) : error);
+    if (query->peers && query->peers->rank)
+        return NULL;
     if (query->trace_wins)
         let_traces_win(&state);
     compact_operations(model_out);
-    TRY(finish_samples(&state));
+    sort_samples(&state);
     TRY(finish_code(&state));
     finish_counters(&state);
     finish_measurements(&state);

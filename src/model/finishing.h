@@ -1,7 +1,9 @@
 // finishing.h: the steps of `model_finish`, in the order it takes them. Private to model/.
 #pragma once
 
+#include "base/peers.h"
 #include "model/finish.h"
+#include "model/ranks/intervals.h"
 
 #define DROPPED UINT32_MAX
 
@@ -20,6 +22,8 @@ struct finishing {
     const struct stored_facts *stored; // NULL if no input was a stored run.
     bool only_stored;                  // ... and no other input was read.
     const struct preset *preset;
+    struct intervals intervals; // Only with peers, where there is coverage.
+    sample_list singles;        // With NEED_SAMPLE_ORDER.
 };
 
 // names.c
@@ -58,12 +62,20 @@ bool class_has_role(const struct model *model, uint32_t class);
 
 // replay.c
 MUST_CHECK struct error *finish_timeline(struct finishing *state);
+// Sorts the cells, and adds up those of one key.
+void coalesce_cells(struct process *process);
+
+// samples.c
+MUST_CHECK struct error *gather_samples(struct finishing *state);
+
+// ranks/results.c: all that follows is done by rank 0 alone.
+MUST_CHECK struct error *gather_results(struct finishing *state);
 
 // reconcile.c
 void let_traces_win(struct finishing *state);
 
 // samples.c
-MUST_CHECK struct error *finish_samples(struct finishing *state);
+void sort_samples(struct finishing *state);
 
 // code.c
 MUST_CHECK struct error *finish_code(struct finishing *state);

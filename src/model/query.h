@@ -39,6 +39,7 @@ struct heap_query {
 struct query {
     unsigned needs;
     int threads;
+    struct peers *peers; // The ranks that read the other files, or NULL.
 
     int64_t granularity_ns; // 0 picks one.
     bool align_first;       // Else buckets lie on the absolute clock.

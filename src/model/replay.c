@@ -21,6 +21,7 @@ struct replay {
     struct target *targets;
     bool covering, cells_have_epochs;
     struct coverage_plan plan;
+    bool *spread;            // By task: other ranks have calls for it too, so it gives intervals.
     ARRAY(block_list) tasks; // By process; then all blocks, if the whole run's coverage is wanted.
     atomic_size_t taken;
     pthread_mutex_t lock; // For the model's bins and epoch totals, and `error`.
@@ -167,7 +168,7 @@ static int cell_order(const void *first, const void *second)
            COMPARE(a->epoch, b->epoch) ?: COMPARE(a->parts, b->parts);
 }
 
-static void coalesce_cells(struct process *process)
+void coalesce_cells(struct process *process)
 {
     ARRAY_SORT(&process->cells, cell_order);
     size_t kept = 0;
@@ -184,11 +185,12 @@ static void coalesce_cells(struct process *process)
     process->cells.items = xrealloc(process->cells.items, kept, sizeof(struct cell));
 }
 
-// Replays `blocks` into `process`, or into the whole run's coverage if that is NULL.
-static void sweep_blocks(struct replay *replay, block_list *blocks, struct process *process)
+// Replays a task into its process, or into the whole run's coverage.
+static void sweep_blocks(struct replay *replay, size_t task)
 {
     const struct query *query = replay->state->query;
     struct model *model = replay->state->model;
+    struct process *process = task < model->processes.count ? &model->processes.items[task] : NULL;
     SCOPED(free_pointer)
     struct epoch_total *by_class = xcalloc(model->layers.classes.count, sizeof *by_class);
     struct sweep sweep = {replay, model, process, NO_SPAN, .by_class = by_class};
@@ -198,8 +200,12 @@ static void sweep_blocks(struct replay *replay, block_list *blocks, struct proce
     bool cells = process && ((query->needs & NEED_TIMELINE) || query->trace_wins);
     SCOPED(free_pointer) struct interval_union *unions = coverage_start(&replay->plan);
 
+    SCOPED(interval_writer_deinit) struct interval_writer intervals = {0};
+    if (replay->spread[task])
+        interval_writer_init(&intervals, &replay->state->intervals, task);
+
     struct journal_reader reader;
-    journal_reader_init(&reader, blocks);
+    journal_reader_init(&reader, &replay->tasks.items[task]);
     for (struct journal_record entry; journal_read(&reader, &entry);) {
         struct call_record record;
         get_call_record(entry.payload, &record);
@@ -216,11 +222,15 @@ static void sweep_blocks(struct replay *replay, block_list *blocks, struct proce
             add_to_totals(&sweep, operation, record.tally, record.aggregate);
         if (cells)
             add_to_cell(&sweep, operation, &record, entry.at_ns, width_ns);
-        if (replay->covering && !record.aggregate && entry.at_ns != NO_TIME)
-            coverage_add(&replay->plan, unions, replay->targets[operation].class,
-                         (struct span){entry.at_ns, entry.at_ns + record.tally.time_ns});
+        if (!replay->covering || record.aggregate || entry.at_ns == NO_TIME)
+            continue;
+        struct span span = {entry.at_ns, entry.at_ns + record.tally.time_ns};
+        if (intervals.open)
+            interval_write(&intervals, replay->targets[operation].class, span);
+        else
+            coverage_add(&replay->plan, unions, replay->targets[operation].class, span);
     }
-    if (replay->covering)
+    if (replay->covering && !intervals.open)
         *(process ? &process->coverage : &model->run_coverage) =
             coverage_result(&replay->plan, unions);
     if (process)
@@ -239,12 +249,25 @@ static void sweep_blocks(struct replay *replay, block_list *blocks, struct proce
 static void sweep_tasks(void *argument)
 {
     struct replay *replay = argument;
-    const struct model *model = replay->state->model;
-    for (size_t taken; (taken = replay->taken++) < replay->tasks.count;) {
-        size_t task = replay->tasks.count - 1 - taken; // The whole run is the longest task.
-        sweep_blocks(replay, &replay->tasks.items[task],
-                     task < model->processes.count ? &model->processes.items[task] : NULL);
-    }
+    for (size_t taken; (taken = replay->taken++) < replay->tasks.count;)
+        sweep_blocks(replay, replay->tasks.count - 1 - taken); // The whole run takes the longest.
+}
+
+static bool *find_spread_tasks(struct finishing *state, bool covering)
+{
+    const struct peers *peers = state->query->peers;
+    size_t processes = state->model->processes.count;
+    bool *spread = xcalloc(processes + 1, sizeof *spread);
+    if (!peers || !covering)
+        return spread;
+    intervals_init(&state->intervals, state->model, state->query->threads);
+    spread[processes] = true;
+    ARRAY_EACH(share, &state->shares)
+        for (size_t i = 0; i < share->builder->lanes.count; i++)
+            if (share->processes[i] != DROPPED)
+                spread[share->processes[i]] |=
+                    (share->builder->lanes.items[i].reader ?: peers->rank + 1) != peers->rank + 1;
+    return spread;
 }
 
 static void adopt_stored_coverage(struct finishing *state)
@@ -275,6 +298,7 @@ static void adopt_stored_coverage(struct finishing *state)
 static void replay_deinit(struct replay *replay)
 {
     free(replay->targets);
+    free(replay->spread);
     coverage_plan_deinit(&replay->plan);
     ARRAY_EACH(blocks, &replay->tasks)
         array_deinit(blocks);
@@ -291,6 +315,7 @@ struct error *finish_timeline(struct finishing *state)
                             (query->needs & NEED_EPOCH_TIMELINE) || query->trace_wins,
                             .lock = PTHREAD_MUTEX_INITIALIZER};
     coverage_plan_init(&replay.plan, model);
+    replay.spread = find_spread_tasks(state, replay.covering);
     bool whole_run = replay.covering && (query->needs & NEED_RUN_COVERAGE);
     for (size_t i = 0; i < model->processes.count + whole_run; i++)
         ARRAY_PUSH(&replay.tasks, (block_list){0});

@@ -44,8 +44,7 @@ static void add_timed(struct finishing *state, struct sample_total total, int64_
     }
 }
 
-static struct error *add_share(struct finishing *state, const struct share *share,
-                               sample_list *singles)
+static struct error *add_share(struct finishing *state, const struct share *share)
 {
     struct builder *builder = share->builder;
     SCOPED(free_pointer) bool *selected = xcalloc(builder->samples.count, sizeof *selected);
@@ -66,7 +65,7 @@ static struct error *add_share(struct finishing *state, const struct share *shar
         if (total && selected[total - builder->samples.items] &&
             grid_includes(&state->model->grid, sample->at_ns,
                           sample->at_ns == NO_TIME ? 0 : width_ns))
-            ARRAY_PUSH(singles, *sample);
+            ARRAY_PUSH(&state->singles, *sample);
     }
     array_deinit(&builder->single_samples);
 
@@ -111,18 +110,21 @@ static int time_order(const void *first, const void *second)
            place_compare(a->place, b->place) ?: key_order(&a->key, &b->key);
 }
 
-struct error *finish_samples(struct finishing *state)
+struct error *gather_samples(struct finishing *state)
+{
+    ARRAY_EACH(share, &state->shares)
+        TRY(add_share(state, share));
+    return NULL;
+}
+
+void sort_samples(struct finishing *state)
 {
     sample_map *rows = &state->model->samples;
-    SCOPED(array_deinit) sample_list singles = {0};
-    ARRAY_EACH(share, &state->shares)
-        TRY(add_share(state, share, &singles));
     MAP_SORT(rows, row_order);
-    ARRAY_SORT(&singles, time_order);
-    ARRAY_EACH(one, &singles)
+    ARRAY_SORT(&state->singles, time_order);
+    ARRAY_EACH(one, &state->singles)
         ARRAY_PUSH(
             rows,
             (struct sample_row){
                 {one->key, one->at_ns}, one->count, one->value, one->fraction, one->preferred});
-    return NULL;
 }

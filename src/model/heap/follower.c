@@ -47,8 +47,8 @@ static void put_sample(const struct follower *follower, const char *metric, int6
     const struct grid *grid = follower->grid;
     // The replay has applied the window, so the sample must not fall out of it again.
     if (grid && query_has_window(follower->builder->query))
-        at_ns =
-            min_i64(max_i64(max_i64(at_ns, grid->origin_ns), grid->since_ns), grid->until_ns - 1);
+        at_ns = min_i64(max_i64(max_i64(at_ns, follower->events.start_ns), grid->since_ns),
+                        grid->until_ns - 1);
     struct sample sample = {
         {atom_of_string(metric), atom_of_string("bytes"), process.host, 0, process.pid, tid, stack},
         at_ns,

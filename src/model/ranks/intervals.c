@@ -1,0 +1,78 @@
+#include "model/ranks/intervals.h"
+
+#include "base/varint.h"
+#include "base/workers.h"
+
+void intervals_init(struct intervals *intervals, const struct model *model, int threads)
+{
+    *intervals = (struct intervals){xcalloc((size_t)threads, sizeof *intervals->journals),
+                                    (size_t)threads, model->layers.classes.count};
+    for (size_t i = 0; i <= model->processes.count; i++)
+        ARRAY_PUSH(&intervals->lanes, (block_list){0});
+}
+
+struct error *intervals_close(struct intervals *intervals)
+{
+    for (size_t i = 0; i < intervals->journal_count; i++) {
+        TRY(journal_close(&intervals->journals[i]));
+        ARRAY_EACH(block, &intervals->journals[i].blocks)
+            ARRAY_PUSH(&intervals->lanes.items[block->lane], *block);
+    }
+    return NULL;
+}
+
+void intervals_deinit(struct intervals *intervals)
+{
+    for (size_t i = 0; i < intervals->journal_count; i++)
+        journal_deinit(&intervals->journals[i]);
+    free(intervals->journals);
+    ARRAY_EACH(blocks, &intervals->lanes)
+        array_deinit(blocks);
+    array_deinit(&intervals->lanes);
+}
+
+void interval_writer_init(struct interval_writer *writer, struct intervals *intervals, size_t lane)
+{
+    *writer = (struct interval_writer){intervals, (uint32_t)lane,
+                                       xcalloc(intervals->class_count, sizeof *writer->open)};
+    for (size_t class = 0; class < intervals->class_count; class ++)
+        writer->open[class] = NO_SPAN;
+}
+
+static void end_interval(const struct interval_writer *writer, uint32_t class)
+{
+    struct span span = writer->open[class];
+    if (span.end_ns == span.start_ns)
+        return;
+    struct journal *journal = &writer->intervals->journals[worker_index()];
+    uint8_t *at = varint_put(journal_begin(journal, writer->lane, span.start_ns), class);
+    journal_end(journal, varint_put(at, (uint64_t)(span.end_ns - span.start_ns)));
+}
+
+void interval_write(struct interval_writer *writer, uint32_t class, struct span span)
+{
+    struct span *open = &writer->open[class];
+    if (span.start_ns <= open->end_ns) {
+        open->end_ns = max_i64(open->end_ns, span.end_ns);
+        return;
+    }
+    end_interval(writer, class);
+    *open = span;
+}
+
+void interval_writer_deinit(struct interval_writer *writer)
+{
+    for (uint32_t class = 0; writer->intervals && class < writer->intervals->class_count; class ++)
+        end_interval(writer, class);
+    free(writer->open);
+}
+
+bool interval_read(struct journal_reader *reader, uint32_t *class_out, struct span *span_out)
+{
+    struct journal_record record;
+    if (!journal_read(reader, &record))
+        return false;
+    *class_out = (uint32_t)varint_get(&record.payload);
+    *span_out = (struct span){record.at_ns, record.at_ns + (int64_t)varint_get(&record.payload)};
+    return true;
+}
