@@ -17,7 +17,7 @@ from benchmarks.harness import (
 )
 
 FOLDER = WORK / "heap"
-PROGRAM, SCRIPT = FOLDER / "workload", ROOT / "benchmarks" / "heap_script.py"
+PROGRAM, SCRIPT = FOLDER / "workload", ROOT / "benchmarks" / "heap_input.py"
 CAPTURE, HEAPTRACK_FILE, MEMRAY_FILE = (FOLDER / n for n in ("sonde.data", "peer.zst", "peer.bin"))
 PAIRS, PYTHON_ROUNDS, ROUNDS = 4_000_000, 1_000_000, 5
 
@@ -88,12 +88,16 @@ def python(peer: Path) -> None:
 
 
 def python_analysis(peer: Path) -> None:
-    commands: dict[str, Command] = {
-        "sonde heap on memray's file": [SONDE, "heap", MEMRAY_FILE],
-        "memray stats": [peer / "memray", "stats", MEMRAY_FILE],
-    }
-    ours, theirs = compare(commands, ROUNDS).values()
-    at_least("memray stats' time over sonde's", theirs.wall_s / ours.wall_s, 10)
+    """With --native, sonde names the native frames too, which `memray stats` does not."""
+    plain = FOLDER / "plain.bin"
+    measure([peer / "memray", "run", "-q", "-f", "-o", plain, SCRIPT, str(PYTHON_ROUNDS)])
+    for kind, file in (("its default file", plain), ("its file from --native", MEMRAY_FILE)):
+        commands: dict[str, Command] = {
+            f"memray stats on {kind}": [peer / "memray", "stats", file],
+            "sonde heap on the same": [SONDE, "heap", file],
+        }
+        theirs, ours = compare(commands, ROUNDS).values()
+        at_least(f"memray's time over sonde's, on {kind}", theirs.wall_s / ours.wall_s, 10)
 
 
 def build() -> None:

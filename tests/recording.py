@@ -64,7 +64,7 @@ def chunks(path):
 
 
 def records(path):
-    """Each record's type, and its bytes (a string's, or a heap's code) or its first eight fields."""
+    """Each record's type, and its bytes (of a string or heap events) or its first eight fields."""
     for chunk in chunks(path):
         at = 0
         while at < len(chunk):

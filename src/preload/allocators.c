@@ -1,8 +1,6 @@
 // Stands in for the allocators, and passes each call on to the one that the program would have had.
-//
-// C++'s new and delete are left alone: the usual ones call these, and sonde knows them by their
-// frames. A stand-in would displace the ones that a plug-in defines for itself.
-#include "preload/heap.h"
+#include "preload/hooks.h"
+#include "preload/operators.h"
 
 #include <link.h>
 #include <malloc.h>
@@ -12,8 +10,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-#define FRAME __builtin_frame_address(0)
 
 enum {
     EARLY_BYTES = 16 << 10,
@@ -72,47 +68,25 @@ static struct {
 } next = {early_malloc, early_calloc, plain_mmap, plain_munmap};
 
 // This comes before any second thread, since starting one allocates.
-COLD void start(void)
+void hooks_start(void)
 {
+    KEEP_ERRNO;
     heap_busy = true;
-    if (!next.free)
+    if (!next.free) {
         next = (typeof(next)){
             NEXT(malloc),  NEXT(calloc),  NEXT(mmap),           NEXT(munmap),        NEXT(mremap),
             NEXT(realloc), NEXT(free),    NEXT(posix_memalign), NEXT(aligned_alloc), NEXT(memalign),
             NEXT(valloc),  NEXT(pvalloc), NEXT(dlclose)};
+        operators_init((void *)next.malloc);
+    }
     heap_start();
     heap_busy = false;
-}
-
-// Whether this call is to be recorded. If so, it must end with `leave`.
-HOT bool enter(void)
-{
-    if (atomic_load_explicit(&heap_phase, memory_order_relaxed) == PHASE_EARLY && !heap_busy)
-        start();
-    if (atomic_load_explicit(&heap_phase, memory_order_relaxed) != PHASE_RECORDING || heap_busy)
-        return false;
-    heap_busy = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
-}
-
-HOT void leave(void)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    heap_busy = false;
-}
-
-HOT void *allocated(enum allocator allocator, void *block, size_t size, const uint64_t *frame)
-{
-    heap_allocated(allocator, block, size, frame);
-    leave();
-    return block;
 }
 
 // A program that defines malloc itself never calls ours. The priority puts this before the sampler.
 __attribute__((constructor(101))) static void start_with_the_program(void)
 {
-    if (!enter())
+    if (!hook_enter())
         return;
     Dl_info first;
     Dl_info ours;
@@ -121,49 +95,53 @@ __attribute__((constructor(101))) static void start_with_the_program(void)
         dladdr(early, &ours) && first.dli_fbase != ours.dli_fbase && symbol &&
         symbol->st_shndx != SHN_UNDEF)
         heap_report(MISHAP_OWN_MALLOC);
-    leave();
+    hook_leave();
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 EXPORTED void *malloc(size_t size)
 {
-    return enter() ? allocated(BY_MALLOC, next.malloc(size), size, FRAME) : next.malloc(size);
+    return hook_enter() ? hook_allocated(BY_MALLOC, next.malloc(size), size, FRAME)
+                        : next.malloc(size);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
 {
-    return enter() ? allocated(BY_CALLOC, next.calloc(count, size), count * size, FRAME)
-                   : next.calloc(count, size);
+    return hook_enter() ? hook_allocated(BY_CALLOC, next.calloc(count, size), count * size, FRAME)
+                        : next.calloc(count, size);
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
-    return enter() ? allocated(BY_ALIGNED_ALLOC, next.aligned_alloc(alignment, size), size, FRAME)
-                   : next.aligned_alloc(alignment, size);
+    return hook_enter()
+               ? hook_allocated(BY_ALIGNED_ALLOC, next.aligned_alloc(alignment, size), size, FRAME)
+               : next.aligned_alloc(alignment, size);
 }
 
 EXPORTED void *memalign(size_t alignment, size_t size)
 {
-    return enter() ? allocated(BY_MEMALIGN, next.memalign(alignment, size), size, FRAME)
-                   : next.memalign(alignment, size);
+    return hook_enter() ? hook_allocated(BY_MEMALIGN, next.memalign(alignment, size), size, FRAME)
+                        : next.memalign(alignment, size);
 }
 
 EXPORTED void *valloc(size_t size)
 {
-    return enter() ? allocated(BY_VALLOC, next.valloc(size), size, FRAME) : next.valloc(size);
+    return hook_enter() ? hook_allocated(BY_VALLOC, next.valloc(size), size, FRAME)
+                        : next.valloc(size);
 }
 
 EXPORTED void *pvalloc(size_t size)
 {
-    return enter() ? allocated(BY_PVALLOC, next.pvalloc(size), size, FRAME) : next.pvalloc(size);
+    return hook_enter() ? hook_allocated(BY_PVALLOC, next.pvalloc(size), size, FRAME)
+                        : next.pvalloc(size);
 }
 
 EXPORTED int posix_memalign(void **block_out, size_t alignment, size_t size)
 {
-    if (!enter())
+    if (!hook_enter())
         return next.posix_memalign(block_out, alignment, size);
     int failure = next.posix_memalign(block_out, alignment, size);
-    allocated(BY_POSIX_MEMALIGN, failure ? NULL : *block_out, size, FRAME);
+    hook_allocated(BY_POSIX_MEMALIGN, failure ? NULL : *block_out, size, FRAME);
     return failure;
 }
 
@@ -171,46 +149,46 @@ EXPORTED void free(void *block)
 {
     if (!block || is_early(block))
         return;
-    if (!enter()) {
+    if (!hook_enter()) {
         if (next.free)
             next.free(block);
         return;
     }
     heap_freeing(block);
     next.free(block);
-    leave();
+    hook_leave();
 }
 
 EXPORTED void *realloc(void *old, size_t size)
 {
-    bool recorded = enter();
+    bool recorded = hook_enter();
     if (is_early(old) || !next.realloc) {
         void *block = next.malloc(size);
         size_t left = old ? (size_t)(early + EARLY_BYTES - (char *)old) : 0;
         if (block && old)
             memmove(block, old, size < left ? size : left);
-        return recorded ? allocated(BY_REALLOC, block, size, FRAME) : block;
+        return recorded ? hook_allocated(BY_REALLOC, block, size, FRAME) : block;
     }
     if (!recorded)
         return next.realloc(old, size);
     struct heap_change change = heap_changing(BY_REALLOC, old, FRAME);
     void *block = next.realloc(old, size);
     heap_changed(change, block || !size ? old : NULL, 0, block, size);
-    leave();
+    hook_leave();
     return block;
 }
 
 EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int descriptor,
                     off_t offset)
 {
-    if (!enter())
+    if (!hook_enter())
         return next.mmap(address, size, protection, flags, descriptor, offset);
     void *range = next.mmap(address, size, protection, flags, descriptor, offset);
     if (range != MAP_FAILED && (flags & MAP_FIXED)) // It replaces what was there.
         heap_changed(heap_changing(BY_MMAP, range, FRAME), range, size, range, size);
     else if (range != MAP_FAILED)
         heap_allocated(BY_MMAP, range, size, FRAME);
-    leave();
+    hook_leave();
     return range;
 }
 
@@ -218,12 +196,12 @@ EXPORTED typeof(mmap) mmap64 __attribute__((alias("mmap")));
 
 EXPORTED int munmap(void *address, size_t size)
 {
-    if (!enter())
+    if (!hook_enter())
         return next.munmap(address, size);
     struct heap_change change = heap_changing(NO_ALLOCATOR, address, NULL);
     int failure = next.munmap(address, size);
     heap_changed(change, failure ? NULL : address, size, NULL, 0);
-    leave();
+    hook_leave();
     return failure;
 }
 
@@ -233,7 +211,7 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     va_start(arguments, flags);
     void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    if (!enter())
+    if (!hook_enter())
         return next.mremap(old, old_size, size, flags, target);
     struct heap_change change = heap_changing(BY_MREMAP, old, FRAME);
     void *range = next.mremap(old, old_size, size, flags, target);
@@ -242,15 +220,15 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
                  done && !replaced ? range : NULL, size);
     if (replaced)
         heap_changed(heap_changing(BY_MREMAP, range, FRAME), range, size, range, size);
-    leave();
+    hook_leave();
     return range;
 }
 
 // dlopen needs no stand-in, and one would change where it searches.
 EXPORTED int dlclose(void *handle)
 {
-    if (enter())
-        leave();
+    if (hook_enter())
+        hook_leave();
     int failure = next.dlclose(handle);
     if (heap_phase == PHASE_RECORDING)
         heap_forget_code();

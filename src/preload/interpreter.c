@@ -24,10 +24,7 @@ bool interpreter_find(void)
     }
     if (is_finalizing && this_thread_state)
         interpreter = found;
-    // The program must not find our failures. The first call takes the message, the second frees
-    // it.
-    while (dlerror())
-        ;
+    forget_dlerror();
     return !present || interpreter.layout;
 }
 

@@ -35,6 +35,13 @@ static inline void *pointer_to(uint64_t address)
     return (void *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
+// The program must not find our failures. The first call takes the message, and the next frees it.
+static inline void forget_dlerror(void)
+{
+    while (dlerror())
+        ;
+}
+
 // These give -1 or NULL on failure.
 int open_file(const char *path, int mode);
 long read_file(int descriptor, void *into, size_t size);

@@ -52,6 +52,7 @@ enum allocator {
     BY_MEMALIGN,
     BY_VALLOC,
     BY_PVALLOC,
+    BY_NEW,
     BY_MMAP,
     BY_MREMAP,
     ALLOCATOR_COUNT,

@@ -6,6 +6,8 @@
 #include "record/record.h"
 #include "record/syscall_table.h"
 
+#include <sys/resource.h>
+
 // The recorded processes that may still be alive. The digest adds to them.
 struct family {
     pthread_mutex_t lock;
@@ -29,6 +31,8 @@ struct session {
     bool launched;       // It is sonde's child, held before its exec. Otherwise it is attached to.
     const char *program; // Its path, if it is launched.
     int64_t started_ns;  // When the recording began, with the first run.
+
+    struct rusage usage; // Of a launched program, once it has ended.
 
     struct text environment; // Settings for a launched program, as `child_release` takes them.
     ARRAY(struct waker) wakers;

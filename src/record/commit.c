@@ -1,8 +1,15 @@
 #include "record/commit.h"
 
+#include "base/child.h"
+#include "base/number.h"
+#include "base/units.h"
 #include "symbols/elf_file.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+#define GIT_TIMEOUT_NS (500 * MILLISECOND)
 
 // The trimmed text of FOLDER/NAME, or "".
 static struct slice read_file(const char *folder, const char *name)
@@ -55,4 +62,45 @@ void find_commit(struct run *run)
     run->commit = atom_of(commit);
     if (slice_starts_with(head, "ref: refs/heads/"))
         run->branch = atom_of(slice_from(head, strlen("ref: refs/heads/")));
+}
+
+// The start of what git writes. False if it is missing, fails or is slow.
+static bool ask_git(char *const *words, struct text *answer)
+{
+    SCOPED(free_pointer) char *git = NULL;
+    error_destroy(find_program("git", &git));
+    int output = memfd_create("git", MFD_CLOEXEC), errors = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    bool answered = git && output >= 0 && errors >= 0;
+    if (answered) {
+        struct execution execution = child_run(&(struct launch){
+            git, words, .output = output, .errors = errors, .timeout_ns = GIT_TIMEOUT_NS});
+        answered = execution_succeeded(&execution);
+    }
+    char start[32];
+    text_clear(answer);
+    text_add(answer,
+             (struct slice){start, (size_t)max_i64(pread(output, start, sizeof start, 0), 0)});
+    close(output);
+    close(errors);
+    return answered;
+}
+
+// A checkout's settings can name programs for git to run; these two would run at every recording.
+#define GIT(...)                                                              \
+    (char *[])                                                                \
+    {                                                                         \
+        "git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", \
+            "--no-optional-locks", __VA_ARGS__, NULL                          \
+    }
+
+void describe_checkout(struct run *run)
+{
+    SCOPED(text_deinit) struct text answer = {0};
+    int64_t seconds;
+    if (!run->commit || !ask_git(GIT("log", "-1", "--format=%ct"), &answer))
+        return;
+    if (parse_digits(slice_trim(text_slice(&answer)), &seconds) && seconds <= MAX_TIME_NS / SECOND)
+        run->commit_time_ns = seconds * SECOND;
+    if (ask_git(GIT("status", "--porcelain", "--untracked-files=no"), &answer))
+        run->dirty = answer.count > 0;
 }

@@ -147,6 +147,7 @@ static void take_origin(struct heap_collector *heap, struct noted_process *proce
         [BY_MEMALIGN] = HEAP_MEMALIGN,
         [BY_VALLOC] = HEAP_VALLOC,
         [BY_PVALLOC] = HEAP_PVALLOC,
+        [BY_NEW] = HEAP_NEW,
         [BY_MMAP] = HEAP_MMAP,
         [BY_MREMAP] = HEAP_MREMAP,
     };

@@ -95,11 +95,11 @@ static void describe_root(const struct recorder *recorder, const struct session 
 }
 
 // Returns the status from waitpid.
-static int follow_child(const struct session *session)
+static int follow_child(struct session *session)
 {
     for (;;) {
         int status;
-        pid_t pid = waitpid(session->tracer ? -1 : session->pid, &status, __WALL);
+        pid_t pid = wait4(session->tracer ? -1 : session->pid, &status, __WALL, &session->usage);
         if (pid > 0 && session->tracer)
             tracer_handle(session->tracer, pid, status);
         if (pid == session->pid && !WIFSTOPPED(status))
@@ -144,7 +144,7 @@ static struct error *record_once(struct recorder *recorder, struct child *child)
     struct collection collection = {{options, &recorder->syscalls, &digest->inbox, &digest->family,
                                      child ? child->pid : options->pid, child != NULL,
                                      recorder->program, recorder->started_ns}};
-    const struct session *session = &collection.session;
+    struct session *session = &collection.session;
     int64_t started_ns = monotonic_ns();
     TRY(collection_start(&collection, recording->methods));
     if (!recorder->digesting) {
@@ -224,6 +224,8 @@ static struct error *prepare(struct recorder *recorder)
     else
         tell_of_children(options);
     recorder->run = describe_run(options);
+    if (recorder->rank <= 0) // A thousand ranks must not each look at every file.
+        describe_checkout(&recorder->run);
     return NULL;
 }
 

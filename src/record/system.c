@@ -4,7 +4,6 @@
 #include "record/collector.h"
 
 #include <math.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #define INTERVAL_NS (200 * MILLISECOND)
@@ -26,7 +25,6 @@ struct monitor {
     int64_t last_ns;
     MAP(struct cpu_ticks) cpus;
     struct text text;
-    struct rusage earlier_children;
 };
 
 static void put_counter(const struct monitor *monitor, atom name, int64_t at_ns, double value)
@@ -112,7 +110,7 @@ static struct error *start_monitor(struct session *session, void **state_out)
 {
     struct monitor *monitor = xcalloc(1, sizeof *monitor);
     monitor->session = session;
-    getrusage(RUSAGE_CHILDREN, &monitor->earlier_children);
+
     take_reading(monitor);
     *state_out = monitor;
     return NULL;
@@ -131,15 +129,13 @@ static void put_totals(const struct monitor *monitor)
     enum {
         BLOCK_BYTES = 512,
     };
-    const struct rusage *before = &monitor->earlier_children;
-    struct rusage now;
-    getrusage(RUSAGE_CHILDREN, &now);
+    const struct rusage *usage = &monitor->session->usage;
     put_counter(monitor, atom_of_string("program.read_bytes"), monitor->last_ns,
-                BLOCK_BYTES * (double)(now.ru_inblock - before->ru_inblock));
+                BLOCK_BYTES * (double)usage->ru_inblock);
     put_counter(monitor, atom_of_string("program.write_bytes"), monitor->last_ns,
-                BLOCK_BYTES * (double)(now.ru_oublock - before->ru_oublock));
+                BLOCK_BYTES * (double)usage->ru_oublock);
     put_counter(monitor, atom_of_string("program.max_rss_bytes"), monitor->last_ns,
-                1024 * (double)now.ru_maxrss);
+                1024 * (double)usage->ru_maxrss);
 }
 
 static void stop_monitor(void *state)

@@ -5,8 +5,6 @@
 #include "record/python_stacks.h"
 #include "record/registers.h"
 
-#include <sys/resource.h>
-
 #define NOTICEABLE_NS (30 * MILLISECOND)
 
 struct timers {
@@ -14,16 +12,14 @@ struct timers {
     struct shared_memory memory;
     struct shared_slots *shared;
     int64_t period_ns;
-    int64_t sampled_ns, earlier_cpu_ns;
+    int64_t sampled_ns;
     python_stack python;
 };
 
-static int64_t children_cpu_ns(void)
+static int64_t cpu_ns(const struct rusage *usage)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_CHILDREN, &usage);
-    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
+           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
 }
 
 static struct error *start_timers(struct session *session, void **state_out)
@@ -39,7 +35,7 @@ static struct error *start_timers(struct session *session, void **state_out)
     session->timers = true;
 
     struct timers *timers = xmalloc(sizeof *timers);
-    *timers = (struct timers){session, memory, shared, shared->period_ns, 0, children_cpu_ns()};
+    *timers = (struct timers){session, memory, shared, shared->period_ns};
     *state_out = timers;
     return NULL;
 }
@@ -99,7 +95,7 @@ static void stop_timers(void *state)
     inbox_put_loss(inbox, LOSS_DAMAGE, "CPU samples were lost; lower the rate of --cpu",
                    timers->shared->lost);
     timers->shared->recording = false;
-    int64_t used_ns = children_cpu_ns() - timers->earlier_cpu_ns;
+    int64_t used_ns = cpu_ns(&timers->session->usage);
     inbox_put_loss(inbox, LOSS_WARNING,
                    "timers missed over a fifth of the CPU time; static programs, cleared "
                    "environments and very short threads need perf events",

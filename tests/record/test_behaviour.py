@@ -175,6 +175,23 @@ def test_the_capture_is_private_and_says_what_ran_where():
     assert not any(b"hunter2" in chunk for chunk in chunks(capture))
 
 
+def test_the_commits_time_and_a_dirty_tree_are_recorded(monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "@1234567890 +0000")
+    Path("tracked").write_text("a")
+    for words in ("init -q", "add tracked", "-c user.name=a -c user.email=a@b.c commit -qm m"):
+        subprocess.run(["git", *words.split()], check=True)
+
+    def recorded(**options):
+        record("-q", "/bin/true", **options)
+        query = "SELECT dirty, commit_time_ns / 1000000000 FROM runs"
+        return tuple(sql(query, "sonde.data")[0].values())
+
+    assert recorded() == (0, 1234567890)
+    Path("tracked").write_text("bb")
+    assert recorded() == (1, 1234567890)
+    assert recorded(env={"PATH": "/nowhere"}) == (None, None)
+
+
 def test_the_commit_is_found_in_every_kind_of_checkout():
     def git(*words):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]

@@ -127,15 +127,31 @@ def test_a_library_that_takes_the_place_of_another_has_its_own_names_and_rules(b
     assert stacks == [["main", "plugins", "enter", name] for name in ("first", "second", "first")]
 
 
-@pytest.mark.parametrize("flags", [[], ["-static-libstdc++"]])
-def test_new_and_delete_through_exceptions_and_exiting_threads(build, flags):
+@pytest.mark.parametrize(
+    "library", ["-lstdc++", "-static-libstdc++", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
+)
+def test_new_and_delete_through_exceptions_and_exiting_threads(build, library):
+    flags = [library] if library[0] == "-" else ["-Wl,--no-as-needed", f"-l:{library}"]
+    if library[0] != "-" and subprocess.getoutput(f"cc -print-file-name={library}") == library:
+        pytest.skip(f"{library} is not installed")
     assert record("--heap", build("throws.cpp", "-g", *flags)).stdout == "101\n"
     news = [event for event in allocations() if event["allocator"] == "new"]
+    news = [event for event in news if re.search(";exercise|;.*exit_thread", event["stack"])]
     assert Counter(event["size_bytes"] for event in news) == {1001: 100, 512: 1, 1003: 1, 1002: 5}
     assert {Path(event["file"]).name for event in news} == {"throws.cpp"}
     query = "SELECT sum(value) AS n FROM samples WHERE metric = 'leaked' AND stack LIKE ?"
     assert sql(query.replace("?", "'%exercise'"), "sonde.data") == [{"n": 1003}]
     assert sql(query.replace("?", "'%hold_and_leave(bool)'"), "sonde.data") == [{"n": None}]
+
+
+def test_a_plugin_keeps_its_own_new(build):
+    Path("own.cpp").write_text(
+        "#include <cstdlib>\n"
+        "void *operator new(size_t) { exit(42); }\n"
+        'extern "C" void *enter(size_t size) { return operator new(size); }\n'
+    )
+    subprocess.run(["c++", "-shared", "-fPIC", "own.cpp", "-o", "own.so"], check=True)
+    record("--heap", build("heap", "-g"), "plugins", 0, "./own.so", status=42)
 
 
 @pytest.mark.parametrize("mode", ["--heap", "--aggregate"])
@@ -173,7 +189,8 @@ def test_totals_agree_with_valgrind():
     if not shutil.which("valgrind") or not shutil.which("sqlite3"):
         pytest.skip("valgrind or sqlite3 is not installed")
     script = """CREATE TABLE t AS WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c
-                WHERE x < 500) SELECT x, printf('%0*d', x, x) AS y FROM c; SELECT max(y) > 0 FROM t"""
+                WHERE x < 500) SELECT x, printf('%0*d', x, x) AS y FROM c;
+                SELECT max(y) > 0 FROM t"""
     command = ["sqlite3", "-init", "/dev/null", ":memory:", script]
     options = ["--run-libc-freeres=no", "--undef-value-errors=no"]
     report = subprocess.run(["valgrind", *options, *command], capture_output=True, text=True).stderr

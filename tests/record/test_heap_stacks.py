@@ -72,7 +72,7 @@ def test_every_kind_of_frame_unwinds_as_libunwind_has_it(build, witnessed, flags
 def test_a_real_program_unwinds_as_libunwind_has_it(witnessed):
     if not shutil.which("sqlite3"):
         pytest.skip("sqlite3 is not installed")
-    script = "CREATE TABLE t(a UNIQUE); INSERT INTO t VALUES (1), (2); SELECT * FROM t, t AS u ORDER BY 2"
+    script = "CREATE TABLE t(a UNIQUE); INSERT INTO t VALUES (1), (2); SELECT * FROM t ORDER BY -a"
     theirs, ours = witnessed("sqlite3", ":memory:", script, lines=False)
     # Stacks that differ only in addresses are one here, so realloc's bytes may be added in.
     assert len(theirs) > 20 and not theirs - ours
