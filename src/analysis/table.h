@@ -93,6 +93,9 @@ enum layout {
     LAYOUT_GRID,
     LAYOUT_RECORD, // One row, shown as labelled values.
     LAYOUT_LIST,   // Numbered paragraphs: the first column, then the others under their headings.
+    // Each row is a paragraph, with names of code between backticks, and then null or lines of a
+    // diff.
+    LAYOUT_PROSE,
 };
 
 struct table {

@@ -38,6 +38,9 @@ static inline bool value_is_text(struct value value)
 bool column_is_shown(const struct shown_table *shown, size_t column);
 bool column_is_numeric(const struct shown_table *shown, size_t column);
 
+// A line of code without its carriage return, and with spaces for its tabs.
+const char *code_line(struct slice line);
+
 // What the rows shown leave out, and the table's note; or NULL.
 const char *table_footer(const struct shown_table *shown);
 

@@ -86,6 +86,43 @@ static void add_paragraph(struct text *out, const char *before, const char *text
     text_add_char(out, '\n');
 }
 
+// Markdown acts on nothing between backticks.
+static void add_with_names(struct text *out, struct slice rest)
+{
+    for (struct slice plain, name; slice_split(&rest, '`', &plain);) {
+        escape_markdown(out, plain);
+        if (!slice_contains(rest, "`") || !slice_split(&rest, '`', &name) || !name.size)
+            continue;
+        text_add_char(out, '`');
+        escape_terminal(out, name);
+        text_add_char(out, '`');
+    }
+}
+
+// The fence is longer than any run of backticks inside it.
+static void add_diff(struct text *out, const char *diff)
+{
+    SCOPED(text_deinit) struct text lines = {0}, fence = {0};
+    for (struct slice rest = slice_of(diff), line; slice_split(&rest, '\n', &line);) {
+        escape_terminal(&lines, slice_of(shortened(code_line(line))));
+        text_add_char(&lines, '\n');
+    }
+    while (fence.count < 3 || strstr(text_string(&lines), fence.items))
+        text_add_char(&fence, '`');
+    text_printf(out, "\n%sdiff\n%s%s\n", fence.items, text_string(&lines), fence.items);
+}
+
+static void add_prose(struct text *out, const struct shown_table *shown)
+{
+    for (size_t row = 0; row < shown->rows; row++) {
+        text_printf(out, "%s", row ? "\n" : "");
+        add_with_names(out, slice_of(table_at(shown->table, row, 0).text));
+        text_add_char(out, '\n');
+        if (table_at(shown->table, row, 1).unit != UNIT_NONE)
+            add_diff(out, table_at(shown->table, row, 1).text);
+    }
+}
+
 // With at most `most_rows` rows a table.
 static void add_document(struct text *out, const struct document *document, size_t most_rows)
 {
@@ -101,6 +138,8 @@ static void add_document(struct text *out, const struct document *document, size
             add_grid(out, &shown);
         else if (shown.table->layout == LAYOUT_LIST)
             add_list(out, &shown);
+        else if (shown.table->layout == LAYOUT_PROSE)
+            add_prose(out, &shown);
         else if (shown.rows)
             add_labelled(out, shown.table, 0, 0, "");
         add_paragraph(out, "", table_footer(&shown));

@@ -189,6 +189,22 @@ static void add_list(struct page *page, const struct shown_table *shown)
     }
 }
 
+static void add_prose(struct page *page, const struct shown_table *shown)
+{
+    for (size_t row = 0; row < shown->rows; row++) {
+        struct value code = table_at(shown->table, row, 1);
+        if (row && table_at(shown->table, row - 1, 1).unit != UNIT_NONE)
+            end_line(page);
+        add_wrapped(page, table_at(shown->table, row, 0), 0);
+        for (struct slice rest = slice_of(code.text ?: ""), line;
+             slice_split(&rest, '\n', &line);) {
+            pad(page, GAP);
+            add_cell(page, text_value(code_line(line)), PAGE_WIDTH - GAP, false);
+            end_line(page);
+        }
+    }
+}
+
 static void add_title(struct page *page, const char *title)
 {
     struct value value = {UNIT_PATH, .text = title};
@@ -210,6 +226,8 @@ void render_text(const struct document *document)
             add_grid(&page, shown);
         else if (shown->rows && shown->table->layout == LAYOUT_RECORD)
             add_record(&page, shown);
+        else if (shown->table->layout == LAYOUT_PROSE)
+            add_prose(&page, shown);
         else
             add_list(&page, shown);
         add_wrapped(&page, text_value(table_footer(shown)), 0);

@@ -74,6 +74,16 @@ void describe_value(struct text *out, struct value value, escaper *escape)
     }
 }
 
+const char *code_line(struct slice line)
+{
+    SCOPED(text_deinit) struct text text = {0};
+    for (size_t i = 0; i < line.size; i++)
+        if (line.data[i] != '\r' || i + 1 < line.size)
+            text_add(&text,
+                     line.data[i] == '\t' ? slice_of("    ") : (struct slice){line.data + i, 1});
+    return atom_text(atom_of(text_slice(&text)));
+}
+
 bool column_is_shown(const struct shown_table *shown, size_t column)
 {
     bool used = !shown->rows;
