@@ -171,7 +171,7 @@ struct execution child_run(const struct launch *launch)
     pid_t pid = spawn(launch, &mask, &failure);
     execution.start_failure = pid < 0 ? errno : failure;
     int64_t until_ns = launch->timeout_ns ? started_ns + launch->timeout_ns : INT64_MAX;
-    if (pid > 0 && !await_end(pid, &ended, until_ns, true)) {
+    if (pid > 0 && !await_end(pid, &ended, until_ns, !launch->uninterruptible)) {
         execution.timed_out = !interrupt_pending();
         kill(-pid, SIGTERM);
         await_end(pid, &ended, monotonic_ns() + GRACE_NS, false);

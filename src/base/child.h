@@ -43,6 +43,7 @@ struct launch {
     const char *folder;       // NULL for sonde's.
     int output, errors;       // Descriptors.
     int64_t timeout_ns;       // 0 for none.
+    bool uninterruptible;     // For cleaning up after an interruption.
 };
 
 struct execution {

@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/instant.h"
+#include "base/interrupt.h"
 #include "bench/transcript.h"
 
 #include <unistd.h>
@@ -25,9 +26,17 @@ static word_list neutral_environment(void)
 
 struct error *git_run(const char *folder, const char *const *words, struct text *output)
 {
-    static const char *const start[] = {
-        "git", "--no-optional-locks", "-c", "core.hooksPath=/dev/null",
-        "-c",  "core.quotePath=off",  "-c", "log.showSignature=false"};
+    static const char *const start[] = {"git",
+                                        "--no-optional-locks",
+                                        "--literal-pathspecs",
+                                        "-c",
+                                        "diff.autoRefreshIndex=false",
+                                        "-c",
+                                        "core.hooksPath=/dev/null",
+                                        "-c",
+                                        "core.quotePath=off",
+                                        "-c",
+                                        "log.showSignature=false"};
     SCOPED(free_pointer) char *path = NULL;
     struct error *missing = find_program("git", &path);
     if (missing) {
@@ -44,9 +53,9 @@ struct error *git_run(const char *folder, const char *const *words, struct text 
     SCOPED(transcript_deinit) struct transcript said = {0}, complaint = {0};
     TRY(transcript_init(&said));
     TRY(transcript_init(&complaint));
-    struct execution execution =
-        child_run(&(struct launch){path, (char **)argv.items, (char **)environment.items, folder,
-                                   said.descriptor, complaint.descriptor});
+    struct execution execution = child_run(&(struct launch){
+        path, (char **)argv.items, (char **)environment.items, folder, said.descriptor,
+        complaint.descriptor, .uninterruptible = interrupt_pending()});
     if (!execution_succeeded(&execution))
         return error_new("git %s failed: %s", words[0], transcript_ending(&complaint));
     if (output)

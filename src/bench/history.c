@@ -13,6 +13,19 @@ struct error *history_runs(struct db *db, run_list *runs)
     return error_take(&db->error);
 }
 
+struct error *history_find_run(struct db *db, const char *selector, struct run *run_out)
+{
+    int64_t id;
+    TRY(database_find_run(db, selector, &id));
+    *run_out = UNKNOWN_RUN;
+    DB_EACH(row, db, SELECT_RUNS "WHERE id = ? AND id IN (SELECT run_id FROM measure)",
+            db_integer(id))
+        *run_out = row_run(row);
+    if (!db->error && run_out->id == UNKNOWN)
+        return error_new("run \"%s\" of %s holds no results of benchmarks", selector, db->path);
+    return error_take(&db->error);
+}
+
 struct error *history_profiles(struct db *db, int64_t id, atom benchmark, run_list *profiles)
 {
     DB_EACH(row, db,

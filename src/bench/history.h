@@ -41,6 +41,9 @@ typedef ARRAY(struct run) run_list;
 // Adds the runs that hold measurements, dirty ones too, in the order they were stored.
 MUST_CHECK struct error *history_runs(struct db *db, run_list *runs);
 
+// The run that `selector` names, as for `database_find_run`. It must hold measurements.
+MUST_CHECK struct error *history_find_run(struct db *db, const char *selector, struct run *run_out);
+
 // Adds the profiles of run `id`: of one benchmark, or for 0 of all. Each is one execution, to be
 // loaded as "DATABASE:ID". Its `label` lists its collectors, as in "cpu,wait", or names its
 // profiler.

@@ -1,0 +1,360 @@
+#include "analysis/bench/critical_path.h"
+
+#include "analysis/bench/activity.h"
+#include "analysis/stacks/names.h"
+#include "base/units.h"
+
+#define SLACK_NS (10 * MILLISECOND) // Between a wake-up and running, or a last sample and the end.
+#define COINCIDENT_NS (200 * MICROSECOND) // What a wake-up takes on an idle machine.
+
+enum {
+    DEEPEST_CHAIN = 16,
+    LEAST_POLLS = 3,
+};
+
+struct event {
+    int64_t start_ns, end_ns; // A CPU sample has no length.
+    int64_t cpu_ns;
+    int64_t cpu_before_ns; // Of the thread, in earlier events.
+    stack_id stack;
+    enum wait_kind kind;
+    const struct thread *thread;
+};
+
+typedef ARRAY(struct event) event_list;
+
+struct thread {
+    struct thread_id {
+        int64_t pid, tid;
+    } key;
+    struct sample_key sample;
+    event_list events; // By start.
+    struct span life;
+    bool ticks;  // It does little but wake from the same wait, again and again.
+    bool walked; // It is in the chain of waiters that is being followed.
+};
+
+struct step {
+    struct step_key {
+        const struct thread *thread;
+        stack_id waiters, stack;
+        uint64_t waiting;
+    } key;
+    int64_t time_ns;
+};
+
+struct walk {
+    const struct model *model;
+    int cpus;
+    MAP(struct thread) threads;
+    event_list samples; // Of all threads.
+    MAP(struct step) steps;
+};
+
+int64_t sample_time_ns(const struct sample_row *row)
+{
+    bool timed = slice_is(atom_slice(row->key.sample.unit), "ns");
+    return timed ? row->value : min_i64(row->count, INT32_MAX) * (SECOND / PROFILE_RATE_HZ);
+}
+
+bool process_is_root(const struct model *model, const struct process *process)
+{
+    return process->facts.exit_status != UNKNOWN &&
+           !model_process(model, process->facts.key.host, process->facts.parent_pid);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return COMPARE(((const struct event *)a)->start_ns, ((const struct event *)b)->start_ns);
+}
+
+static bool is_wait(const struct event *event)
+{
+    return event->end_ns > event->start_ns;
+}
+
+// The number of events that start before `at_ns`.
+static size_t count_before(const event_list *events, int64_t at_ns)
+{
+    size_t low = 0, high = events->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (events->items[middle].start_ns < at_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static int64_t cpu_until(const struct thread *thread, int64_t at_ns)
+{
+    size_t count = count_before(&thread->events, at_ns);
+    const struct event *last = count ? &thread->events.items[count - 1] : NULL;
+    return last ? last->cpu_before_ns + last->cpu_ns : 0;
+}
+
+static void finish_thread(struct walk *walk, struct thread *thread)
+{
+    ARRAY_SORT(&thread->events, by_start);
+    const struct event *longest = NULL;
+    int64_t cpu_ns = 0, same_ns = 0, same_count = 0;
+    ARRAY_EACH(event, &thread->events) {
+        event->thread = thread;
+        event->cpu_before_ns = cpu_ns;
+        cpu_ns += event->cpu_ns;
+        span_join(&thread->life, (struct span){event->start_ns, event->end_ns});
+        if (!is_wait(event))
+            ARRAY_PUSH(&walk->samples, *event);
+        else if (!longest || event->end_ns - event->start_ns > longest->end_ns - longest->start_ns)
+            longest = event;
+    }
+    ARRAY_EACH(event, &thread->events) {
+        if (longest && event->stack == longest->stack && is_wait(event)) {
+            same_ns += event->end_ns - event->start_ns;
+            same_count++;
+        }
+    }
+    thread->ticks = same_count >= LEAST_POLLS && same_ns > span_duration(thread->life) / 10 * 8 &&
+                    cpu_ns < span_duration(thread->life) / 20;
+}
+
+static struct thread *thread_of(struct walk *walk, struct sample_key key)
+{
+    bool added;
+    struct thread *thread =
+        MAP_PUT(&walk->threads, (&(struct thread_id){key.pid, key.tid}), &added);
+    if (added)
+        thread->life = NO_SPAN;
+    thread->sample = key;
+    return thread;
+}
+
+static void gather(struct walk *walk)
+{
+    ARRAY_EACH(process, &walk->model->processes) {
+        const struct process_facts *facts = &process->facts;
+        struct sample_key key = {
+            .host = facts->key.host, .pid = facts->key.pid, .tid = facts->key.pid};
+        thread_of(walk, key)->life = (struct span){facts->first_ns, facts->last_ns};
+    }
+    atom wait = atom_of_string("wait");
+    ARRAY_EACH(row, &walk->model->samples) {
+        struct event event = {row->key.start_ns, row->key.start_ns, .stack = row->key.sample.stack};
+        if (row->key.sample.metric == wait) {
+            event.end_ns += min_i64(row->value, MAX_DURATION_NS);
+            event.kind = wait_kind_of(event.stack);
+        } else if (row->preferred) {
+            event.cpu_ns = sample_time_ns(row);
+        }
+        if (event.start_ns != NO_TIME && (is_wait(&event) || event.cpu_ns))
+            ARRAY_PUSH(&thread_of(walk, row->key.sample)->events, event);
+    }
+    ARRAY_EACH(thread, &walk->threads)
+        finish_thread(walk, thread);
+    ARRAY_SORT(&walk->samples, by_start);
+}
+
+// How unlikely it is that `other` ended `wait`; INT64_MAX if it cannot have. Best is a thread that
+// ended just before, then one that stopped or started running about then, and last one that ticks.
+static int64_t doubt(const struct thread *other, struct span wait)
+{
+    if (other->walked || other->life.start_ns == NO_TIME || other->life.start_ns >= wait.end_ns ||
+        other->life.end_ns <= wait.start_ns)
+        return INT64_MAX;
+    int64_t slack_ns = max_i64(SLACK_NS, span_duration(wait) / 20);
+    int64_t ended_ns = wait.end_ns - other->life.end_ns;
+    if (ended_ns >= -COINCIDENT_NS)
+        return ended_ns > slack_ns ? INT64_MAX
+                                   : llabs(ended_ns) + (other->ticks ? 3 * slack_ns : 0);
+
+    size_t count = count_before(&other->events, wait.end_ns);
+    while (count && other->events.items[count - 1].kind == WAIT_CORE)
+        count--;
+    const struct event *last = count ? &other->events.items[count - 1] : NULL;
+    int64_t since_ns = slack_ns; // It has been running for a while.
+    if (last && is_wait(last)) {
+        since_ns = wait.end_ns - (last->end_ns > wait.end_ns ? last->start_ns : last->end_ns);
+        if (last->end_ns > wait.end_ns && (last->start_ns <= wait.start_ns || since_ns > slack_ns))
+            return INT64_MAX;
+    }
+    if (other->ticks)
+        return since_ns > COINCIDENT_NS ? INT64_MAX : 4 * slack_ns + since_ns;
+    return slack_ns + min_i64(since_ns, slack_ns);
+}
+
+static struct thread *find_waker(const struct walk *walk, const struct event *wait)
+{
+    struct thread *best = NULL;
+    int64_t least = INT64_MAX;
+    ARRAY_EACH(other, &walk->threads) {
+        if (wait->kind == WAIT_STREAM && other->key.pid == wait->thread->key.pid)
+            continue;
+        int64_t found = doubt(other, (struct span){wait->start_ns, wait->end_ns});
+        if (found < least) {
+            least = found;
+            best = other;
+        }
+    }
+    return best;
+}
+
+// The last of the sleeps that follow `first` from the same place, with hardly any work between.
+static const struct event *last_poll(const struct event *first, int *count_out)
+{
+    const struct event *last = first;
+    *count_out = 1;
+    for (const struct event *next = first + 1; next <= ARRAY_LAST(&first->thread->events); next++) {
+        if (!is_wait(next) || next->kind == WAIT_CORE)
+            continue;
+        if (next->stack != first->stack ||
+            next->cpu_before_ns - last->cpu_before_ns >
+                max_i64((last->end_ns - last->start_ns) / 4, MILLISECOND))
+            break;
+        last = next;
+        ++*count_out;
+    }
+    return last;
+}
+
+// A thread that sleeps until another has finished is waiting for that one.
+static struct thread *find_polled(const struct walk *walk, const struct event *first,
+                                  const struct event *last)
+{
+    struct thread *best = NULL;
+    int64_t most_ns = -1, from_ns = last->start_ns - SLACK_NS / 4;
+    ARRAY_EACH(other, &walk->threads) {
+        int64_t busy_ns = cpu_until(other, last->end_ns) - cpu_until(other, first->start_ns);
+        bool ended = other->life.end_ns >= from_ns && other->life.end_ns <= last->end_ns;
+        bool rested = busy_ns > (last->end_ns - first->start_ns) / 3 &&
+                      cpu_until(other, last->end_ns + SLACK_NS) == cpu_until(other, last->end_ns) &&
+                      cpu_until(other, from_ns - SLACK_NS) < cpu_until(other, last->end_ns);
+        if (!other->walked && !other->ticks && (ended || rested) && busy_ns > most_ns) {
+            most_ns = busy_ns;
+            best = other;
+        }
+    }
+    return best;
+}
+
+static void charge(struct walk *walk, struct step_key key, int64_t time_ns)
+{
+    if (time_ns > 0)
+        MAP_GET(&walk->steps, &key)->time_ns += time_ns;
+}
+
+static stack_id push_mark(stack_id stack, atom mark)
+{
+    return stack_push(stack, frame_of(&(struct frame){mark, .flags = FRAME_VERBATIM}));
+}
+
+static stack_id join_stacks(stack_id outer, stack_id inner)
+{
+    if (!outer || stack_depth(outer) + stack_depth(inner) + 2 > MAX_STACK_FRAMES)
+        return inner;
+    SCOPED(array_deinit) ARRAY(frame_id) frames = {0};
+    for (; inner; inner = stack_caller(inner))
+        ARRAY_PUSH(&frames, stack_leaf(inner));
+    while (frames.count)
+        outer = stack_push(outer, frames.items[--frames.count]);
+    return outer;
+}
+
+// If the program's own threads held the CPUs, the time is theirs. Else it is the machine's.
+static bool charge_rivals(struct walk *walk, struct span span)
+{
+    size_t first = count_before(&walk->samples, span.start_ns);
+    size_t end = count_before(&walk->samples, span.end_ns);
+    int64_t cpu_ns = 0;
+    for (size_t i = first; i < end; i++)
+        cpu_ns += walk->samples.items[i].cpu_ns;
+    if (first == end || cpu_ns < span_duration(span) * walk->cpus / 4 * 3)
+        return false;
+    for (const struct event *rival = &walk->samples.items[first]; rival < walk->samples.items + end;
+         rival++)
+        charge(walk, (struct step_key){rival->thread, 0, rival->stack},
+               span_duration(span) / (int64_t)(end - first));
+    return true;
+}
+
+static void follow(struct walk *walk, struct thread *thread, struct span span, stack_id waiters,
+                   int depth);
+
+static void hand_over(struct walk *walk, const struct event *wait, struct thread *to,
+                      struct span span, stack_id waiters, int depth)
+{
+    atom mark = atom_of_string(THREAD_MARK);
+    const struct process *process = model_process(walk->model, to->sample.host, to->key.pid);
+    if (to->key.pid != wait->thread->key.pid && process) {
+        struct slice name = base_name(process->facts.executable);
+        mark = atom_printf(PROCESS_MARK "%.*s]", (int)name.size, name.data);
+    }
+    waiters = push_mark(join_stacks(waiters, wait->stack), mark);
+    struct span alive = {max_i64(span.start_ns, to->life.start_ns),
+                         min_i64(span.end_ns, to->life.end_ns)};
+    charge(walk, (struct step_key){wait->thread, waiters, 0, true},
+           span_duration(span) - max_i64(span_duration(alive), 0));
+    if (alive.end_ns > alive.start_ns)
+        follow(walk, to, alive, waiters, depth + 1);
+}
+
+static void follow(struct walk *walk, struct thread *thread, struct span span, stack_id waiters,
+                   int depth)
+{
+    thread->walked = true;
+    size_t first = count_before(&thread->events, span.start_ns);
+    first -= first && thread->events.items[first - 1].end_ns > span.start_ns;
+    for (size_t i = first, end = count_before(&thread->events, span.end_ns), own_until = 0; i < end;
+         i++) {
+        const struct event *event = &thread->events.items[i], *last = event;
+        if (!is_wait(event)) {
+            charge(walk, (struct step_key){thread, waiters, event->stack}, event->cpu_ns);
+            continue;
+        }
+        struct thread *other = NULL;
+        if (event->kind >= WAIT_STREAM && depth < DEEPEST_CHAIN)
+            other = find_waker(walk, event);
+        if (event->kind == WAIT_SLEEP && depth < DEEPEST_CHAIN && i >= own_until) {
+            int polls;
+            const struct event *final = last_poll(event, &polls);
+            other = polls >= LEAST_POLLS ? find_polled(walk, event, final) : NULL;
+            own_until = (size_t)(final - thread->events.items) + 1;
+            last = other ? final : event;
+        }
+        struct span part = {max_i64(event->start_ns, span.start_ns),
+                            min_i64(last->end_ns, span.end_ns)};
+        if (other)
+            hand_over(walk, event, other, part, waiters, depth);
+        else if (event->kind != WAIT_CORE || !charge_rivals(walk, part))
+            charge(walk, (struct step_key){thread, waiters, event->stack, true},
+                   span_duration(part));
+        i += (size_t)(last - event);
+    }
+    thread->walked = false;
+}
+
+void add_critical_path(const struct model *ordered, int cpus, struct model *into)
+{
+    struct walk walk = {ordered, cpus};
+    gather(&walk);
+    ARRAY_EACH(process, &ordered->processes) {
+        struct thread_id first = {process->facts.key.pid, process->facts.key.pid};
+        struct thread *thread = MAP_FIND(&walk.threads, &first);
+        if (thread && thread->life.start_ns != NO_TIME && process_is_root(ordered, process))
+            follow(&walk, thread, thread->life, 0, 0);
+    }
+    ARRAY_EACH(step, &walk.steps) {
+        struct sample_key key = step->key.thread->sample;
+        key.metric = atom_of_string(CRITICAL_METRIC);
+        key.unit = atom_of_string("ns");
+        key.stack = join_stacks(step->key.waiters, step->key.stack);
+        if (step->key.waiting && stack_depth(key.stack) < MAX_STACK_FRAMES)
+            key.stack = push_mark(key.stack, atom_of_string(WAITING_MARK));
+        ARRAY_PUSH(&into->samples, (struct sample_row){{key, NO_TIME}, 0, step->time_ns});
+    }
+    ARRAY_EACH(thread, &walk.threads)
+        array_deinit(&thread->events);
+    map_deinit(&walk.threads);
+    array_deinit(&walk.samples);
+    map_deinit(&walk.steps);
+}

@@ -1,0 +1,75 @@
+// judge.h: whether a measure got worse, beyond noise and by enough to matter.
+#pragma once
+
+#include "analysis/comparison.h"
+
+#define SIGNIFICANCE 0.05
+
+enum ruling {
+    RULING_REGRESSED,
+    RULING_IMPROVED,
+    RULING_INCONCLUSIVE,
+    RULING_UNCHANGED,
+    RULING_NONE, // There is no base.
+};
+
+// NULL for RULING_NONE.
+const char *ruling_name(enum ruling ruling);
+
+struct readings {
+    real_list values;
+    double stddev;     // If the values are summaries of runs, the spread of those; else 0.
+    real_list medians; // If several stored runs are pooled, the median of each.
+    struct estimate estimate;
+};
+
+// One measure on both sides. `judge` fills in the estimates, and all that follows the threshold.
+struct trial {
+    struct measure measure;
+    struct readings sides[SIDES];
+    double threshold_pct; // Infinite if it is never to count.
+
+    double change_pct;
+    double low_pct, high_pct; // About a 95% interval of the change; or NaN.
+    double p, corrected_p;    // NaN without a test.
+    enum ruling ruling;
+};
+
+typedef ARRAY(struct trial) trial_list;
+
+void trials_deinit(trial_list *trials);
+
+// NULL if there is none.
+struct trial *find_trial(const trial_list *trials, atom benchmark, const char *metric);
+
+// Each metric's p is corrected by Holm's method for the benchmarks that have that metric.
+void judge(trial_list *trials);
+
+// The fewest runs a side, and at least six, with which one of that many benchmarks can be
+// significant.
+int64_t least_runs(size_t benchmarks);
+
+// Whether further runs are unlikely to change the ruling, even among that many benchmarks.
+bool trial_is_settled(const struct trial *trial, size_t benchmarks);
+
+static inline bool trial_is(const struct trial *trial, const char *metric)
+{
+    return slice_is(atom_slice(trial->measure.metric), metric);
+}
+
+// User or system time.
+static inline bool trial_is_cpu(const struct trial *trial)
+{
+    return trial_is(trial, "user") || trial_is(trial, "system");
+}
+
+// 0 for NULL, and for a side without values.
+static inline double trial_median(const struct trial *trial, enum side side)
+{
+    return trial && trial->sides[side].values.count ? trial->sides[side].estimate.median : 0;
+}
+
+static inline double trial_rise(const struct trial *trial)
+{
+    return trial_median(trial, SIDE_NEW) - trial_median(trial, SIDE_BASE);
+}

@@ -1,0 +1,194 @@
+// Warns of what makes timings mean less than they seem to: a run that failed inside, and noise.
+#include "analysis/stacks/names.h"
+#include "base/clock.h"
+#include "bench/launcher.h"
+#include "bench/steps.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define QUICK_FAILURE "a side that fails quickly makes the other look slow"
+
+enum {
+    COMPARED_BYTES = 64 << 10,
+    TRIVIAL_BYTES = 16,
+    NOISY_SPREAD_PCT = 15,
+};
+
+// NULL if there is none. With `mild`, those that a healthy run might also print count too.
+static const char *find_complaint(struct slice text, bool mild)
+{
+    static const char *const crashes[] = {"Segmentation fault",
+                                          "core dumped",
+                                          "Aborted",
+                                          "Bus error",
+                                          "Illegal instruction",
+                                          "Floating point exception",
+                                          "Killed\n",
+                                          "Traceback (most recent",
+                                          "panicked at"};
+    static const char *const others[] = {"not found", "No such file", "Permission denied"};
+    for (struct slice rest = text, line; slice_split(&rest, '\n', &line);) {
+        struct slice whole = {line.data,
+                              line.size + (line.data + line.size < text.data + text.size)};
+        bool found = false;
+        for (size_t i = 0; i < COUNT_OF(crashes); i++)
+            found |= slice_contains(whole, crashes[i]);
+        for (size_t i = 0; mild && i < COUNT_OF(others); i++)
+            found |= slice_contains(line, others[i]);
+        if (found)
+            return atom_text(atom_printf("%.*s", (int)min_size(line.size, 120), line.data));
+    }
+    return NULL;
+}
+
+struct word {
+    uint32_t key; // A hash.
+    unsigned sides;
+};
+
+// Whether fewer than half of their words are in both. Numbers are left out: they may be timings.
+static bool share_few_words(const struct text *outputs)
+{
+    SCOPED(map_deinit) MAP(struct word) words = {0};
+    for (enum side side = 0; side < SIDES; side++) {
+        for (const char *at = text_string(&outputs[side]), *end = at + outputs[side].count;
+             at < end; at++) {
+            const char *start = at;
+            bool numeric = false;
+            for (; at < end && isalnum((unsigned char)*at); at++)
+                numeric |= isdigit((unsigned char)*at) != 0;
+            if (at > start && !numeric)
+                MAP_GET(&words, &(uint32_t){map_hash(start, (size_t)(at - start))})->sides |=
+                    1U << side;
+        }
+    }
+    size_t shared = 0;
+    ARRAY_EACH(word, &words)
+        shared += word->sides == (1U << SIDES) - 1;
+    return shared * 2 < words.count;
+}
+
+void check_outputs(struct bench *bench, atom benchmark, const struct launcher *const *launchers)
+{
+    struct text outputs[SIDES] = {0}, errors[SIDES] = {0};
+    int64_t sizes[SIDES] = {0};
+    for (enum side side = 0; side < SIDES; side++) {
+        if (!launchers[side])
+            continue;
+        sizes[side] = transcript_size(&launchers[side]->output);
+        transcript_read(&launchers[side]->output, COMPARED_BYTES, &outputs[side]);
+        transcript_read(&launchers[side]->errors, COMPARED_BYTES, &errors[side]);
+    }
+    bool both = launchers[SIDE_BASE] && launchers[SIDE_NEW];
+    for (enum side side = 0; side < SIDES; side++) {
+        bool alone = both && !find_complaint(text_slice(&errors[!side]), true);
+        const char *complaint = find_complaint(text_slice(&errors[side]), alone);
+        if (complaint)
+            warn_of(bench, error_new("%s: a child of the %s side seems to have crashed or failed "
+                                     "(\"%s\"); " QUICK_FAILURE,
+                                     atom_text(benchmark), side_name(side), complaint));
+    }
+    int64_t least = min_i64(sizes[SIDE_BASE], sizes[SIDE_NEW]),
+            most = max_i64(sizes[SIDE_BASE], sizes[SIDE_NEW]);
+    if (both && (most > (least ? 2 * least + TRIVIAL_BYTES : 0) || share_few_words(outputs)))
+        warn_of(bench, error_new("%s: the two sides' output differs greatly (%s on the base, %s "
+                                 "now), so they may not do "
+                                 "the same work; " QUICK_FAILURE,
+                                 atom_text(benchmark), format_bytes((double)sizes[SIDE_BASE]).text,
+                                 format_bytes((double)sizes[SIDE_NEW]).text));
+    for (enum side side = 0; side < SIDES; side++) {
+        text_deinit(&outputs[side]);
+        text_deinit(&errors[side]);
+    }
+}
+
+void check_processes(struct bench *bench, enum side side, const struct model *profile)
+{
+    ARRAY_EACH(process, &profile->processes) {
+        int number = (int)process->facts.exit_status - 128;
+        if (number != SIGSEGV && number != SIGABRT && number != SIGBUS && number != SIGILL &&
+            number != SIGFPE)
+            continue;
+        // A shell passes its child's fate on, and the child started later.
+        const struct process *last = process;
+        ARRAY_EACH(other, &profile->processes)
+            if (other->facts.exit_status == last->facts.exit_status &&
+                other->facts.first_ns > last->facts.first_ns)
+                last = other;
+        struct slice name = base_name(last->facts.executable);
+        return warn_of(bench, error_new("%s: the %s side's child %.*s crashed (%s); " QUICK_FAILURE,
+                                        atom_text(profile->run.benchmark), side_name(side),
+                                        (int)name.size, name.data, strsignal(number)));
+    }
+}
+
+static int64_t used_ns(int who)
+{
+    struct rusage usage;
+    getrusage(who, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+}
+
+struct machine_load read_machine_load(void)
+{
+    enum {
+        IDLE = 3,
+        IOWAIT = 4,
+        COLUMNS = 8, // The last is the time that the hypervisor took.
+    };
+    struct machine_load load = {monotonic_ns(), 0, used_ns(RUSAGE_SELF) + used_ns(RUSAGE_CHILDREN)};
+    char line[256] = "";
+    FILE *file = fopen("/proc/stat", "re");
+    if (file && fgets(line, sizeof line, file)) {
+        char *at = line + strlen("cpu");
+        for (int column = 0; column < COLUMNS; column++) {
+            int64_t ticks = strtoll(at, &at, 10);
+            load.busy_ns +=
+                column == IDLE || column == IOWAIT ? 0 : ticks * (SECOND / sysconf(_SC_CLK_TCK));
+        }
+    }
+    if (file)
+        fclose(file);
+    return load;
+}
+
+static double spread_pct(const real_list *values)
+{
+    SCOPED(array_deinit) real_list sorted = real_list_copy(values);
+    return values->count < 4
+               ? 0
+               : 100 * (quantile(&sorted, 0.75) - quantile(&sorted, 0.25)) / median(&sorted);
+}
+
+void check_noise(struct bench *bench, struct machine_load before)
+{
+    struct machine_load now = read_machine_load();
+    int64_t elapsed_ns = now.at_ns - before.at_ns;
+    double others =
+        (double)(now.busy_ns - before.busy_ns - (now.own_ns - before.own_ns)) / (double)elapsed_ns;
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    if (elapsed_ns > SECOND / 4 && others > 0.3 * (double)cpus)
+        warn_of(bench, error_new("the machine is noisy: other work kept %.1f of its %ld CPUs busy",
+                                 others, cpus));
+    const struct trial *worst = NULL;
+    double widest = NOISY_SPREAD_PCT;
+    ARRAY_EACH(trial, &bench->outcome.trials) {
+        double spread = fmax(spread_pct(&trial->sides[SIDE_BASE].values),
+                             spread_pct(&trial->sides[SIDE_NEW].values));
+        if (trial_is(trial, "wall") && spread > widest) {
+            worst = trial;
+            widest = spread;
+        }
+    }
+    if (worst)
+        warn_of(bench, error_new("%s is noisy: the middle half of its times spans %.0f%% of the "
+                                 "median; a quieter machine "
+                                 "or a larger --budget would show smaller changes",
+                                 atom_text(worst->measure.benchmark), widest));
+}

@@ -1,0 +1,233 @@
+// sonde bench: times benchmarks, finds those that got worse, and names the cause.
+#include "bench/bench.h"
+#include "base/clock.h"
+#include "cli/bench_history.h"
+#include "cli/common.h"
+#include "render/escape.h"
+
+#include <libgen.h>
+#include <unistd.h>
+
+#define REDRAW_NS (100 * MILLISECOND)
+
+static const struct option options[] = {
+    {"against", 0, "REF", "build this commit too, and run the two sides in turns"},
+    {"base", 0, "RUN",
+     "else compare with this stored run: ID, label=L or commit=C\n(default: each benchmark's "
+     "latest)"},
+    {"last", 0, "N", "compare with the median of the last N stored runs"},
+    {"new", 0, "RUN", "run nothing, and judge this stored run"},
+    {"history", 0, NULL, "run nothing, and show the stored history and its change points"},
+    {"config", 0, "FILE", "the suite (default: " DEFAULT_SUITE ")"},
+    {"filter", 0, "REGEX", "only benchmarks whose name or a tag matches"},
+    {"preset", 0, "NAME", "only those of this preset, or with this tag"},
+    {"build", 0, "COMMAND", "build each side with this"},
+    {"setup", 0, "COMMAND", "run this before a benchmark's first run"},
+    {"prepare", 0, "COMMAND", "run this before each run"},
+    {"cleanup", 0, "COMMAND", "run this after its last"},
+    {"env", 0, "NAME=VALUE", "set a variable; may be repeated"},
+    {"warmup", 0, "N", "runs that do not count (default: 1)"},
+    {"runs", 0, "N", "timed runs a side (default: as the budget allows)"},
+    {"budget", 0, "TIME", "for one side of one benchmark (default: 3s)"},
+    {"timeout", 0, "TIME", "for one run (default: 10m)"},
+    {"threshold", 0, "[METRIC=]PERCENT",
+     "the least change that counts, or off (default: 5%); may be repeated"},
+    {"profile", 0, "LIST",
+     "store profiles too: cpu, wait, heap, syscalls or the suite's profilers"},
+    {"no-explain", 0, NULL, "do not profile regressions"},
+    {"db", 0, "FILE", "the database (default: " DEFAULT_DATABASE ")"},
+    {"label", 0, "TEXT", "a name to find the stored run by"},
+    {"no-save", 0, NULL, "store nothing"},
+    {"quiet", 'q', NULL, "no progress or warnings on standard error"},
+    {0},
+};
+
+static void draw_progress(const char *doing)
+{
+    static int64_t drawn_ns;
+    bool counting = doing && strstr(doing, ": run ");
+    if (counting && monotonic_ns() - drawn_ns < REDRAW_NS)
+        return;
+    drawn_ns = counting ? monotonic_ns() : 0;
+    SCOPED(text_deinit) struct text safe = {0};
+    escape_terminal(&safe, slice_of(doing ?: ""));
+    fprintf(stderr, "\r\033[K\033[?7l%s\033[?7h", text_string(&safe)); // Without wrapping.
+}
+
+static void hide_progress(UNUSED const char *doing)
+{
+}
+
+static struct error *refuse_conflicts(const struct args *args)
+{
+    static const char *const pairs[][2] = {
+        {"against", "base"},   {"against", "last"}, {"against", "new"}, {"history", "against"},
+        {"history", "base"},   {"history", "last"}, {"history", "new"}, {"history", "profile"},
+        {"history", "preset"}, {"new", "profile"},  {"new", "preset"},
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (args_flag(args, pairs[i][0]) && args_flag(args, pairs[i][1]))
+            return error_usage("--%s and --%s do not go together", pairs[i][0], pairs[i][1]);
+    if (args->operands.count && (args_flag(args, "new") || args_flag(args, "history")))
+        return error_usage(
+            "--new and --history run nothing, so they take no command; --db names the database");
+    if (args->operands.count && !slice_trim(slice_of(args->operands.items[0])).size)
+        return error_usage("the command is empty");
+    return NULL;
+}
+
+static struct error *add_threshold(const struct suite *suite, const char *text,
+                                   threshold_list *thresholds)
+{
+    const char *equals = strrchr(text, '=');
+    struct threshold threshold = {equals ? atom_of((struct slice){text, (size_t)(equals - text)})
+                                         : 0};
+    if (!parse_threshold(equals ? equals + 1 : text, &threshold.percent))
+        return error_usage(
+            "--threshold cannot be \"%s\"; give one such as 10%%, wall=10%% or peak_rss=off", text);
+    bool known = !equals || !suite || metric_is_built_in(atom_slice(threshold.metric));
+    for (size_t i = 0; !known && i < suite->benchmarks.count; i++)
+        ARRAY_EACH(metric, &suite->benchmarks.items[i].metrics)
+            known |= metric->name == threshold.metric;
+    if (!known)
+        return error_usage("--threshold: no benchmark has a metric \"%s\"",
+                           atom_text(threshold.metric));
+    ARRAY_PUSH(thresholds, threshold);
+    return NULL;
+}
+
+// `suite` is NULL if the metrics are those of stored runs.
+static struct error *override_settings(const struct args *args, const struct suite *suite,
+                                       struct settings *settings)
+{
+    TRY(args_integer(args, "warmup", 0, MOST_RUNS, &settings->warmup));
+    TRY(args_integer(args, "runs", 1, MOST_RUNS, &settings->runs));
+    TRY(args_duration(args, "budget", 1, &settings->budget_ns));
+    TRY(args_duration(args, "timeout", 1, &settings->timeout_ns));
+    SCOPED(array_deinit)
+    string_list thresholds = args_all(args, "threshold"), variables = args_all(args, "env");
+    ARRAY_EACH(text, &thresholds)
+        TRY(add_threshold(suite, *text, &settings->thresholds));
+    ARRAY_EACH(text, &variables) {
+        if (**text == '=' || !strchr(*text, '='))
+            return error_usage("--env cannot be \"%s\"; give NAME=VALUE", *text);
+        ARRAY_PUSH(&settings->environment, atom_of_string(*text));
+    }
+    return NULL;
+}
+
+static void override_steps(const struct args *args, const char *name, atom_list *steps)
+{
+    SCOPED(array_deinit) string_list given = args_all(args, name);
+    steps->count = given.count ? 0 : steps->count;
+    ARRAY_EACH(line, &given)
+        ARRAY_PUSH(steps, atom_of_string(*line));
+}
+
+static struct error *read_suite(const struct args *args, bool runs, struct suite *suite)
+{
+    const char *path = args_text(args, "config") ?: DEFAULT_SUITE;
+    // A lone command has no use for the suite, except to build a base.
+    bool wanted =
+        !args->operands.count || (args_flag(args, "against") && !args_flag(args, "build"));
+    if (args_flag(args, "config") || (wanted && access(path, F_OK) == 0))
+        TRY(suite_read(suite, path, path));
+    if (args->operands.count)
+        suite_use_command(suite, args->operands.items, args->operands.count);
+    if (runs && !suite->benchmarks.count)
+        return error_usage("there is no " DEFAULT_SUITE
+                           " here; write one, or give a command: sonde bench -- ./app");
+    override_steps(args, "build", &suite->build);
+    TRY(override_settings(args, runs ? suite : NULL, &suite->settings));
+    ARRAY_EACH(benchmark, &suite->benchmarks) {
+        TRY(override_settings(args, NULL, &benchmark->settings));
+        override_steps(args, "setup", &benchmark->setup);
+        override_steps(args, "prepare", &benchmark->prepare);
+        override_steps(args, "cleanup", &benchmark->cleanup);
+    }
+    return NULL;
+}
+
+static void bench_options_deinit(struct bench_options *chosen)
+{
+    array_deinit(&chosen->profilers);
+}
+
+static struct error *choose_options(const struct args *args, const struct suite *suite,
+                                    struct bench_options *chosen)
+{
+    SCOPED(free_pointer) char *path = xstrdup(atom_text(suite->path) ?: ".");
+    bool on_terminal = isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0;
+    *chosen = (struct bench_options){
+        .folder = args->operands.count && !args_flag(args, "config")
+                      ? "."
+                      : atom_text(atom_of_string(dirname(path))),
+        .database = args_text(args, "db") ?: DEFAULT_DATABASE,
+        .label = args_text(args, "label"),
+        .against = args_text(args, "against"),
+        .base = args_is(args, "base", "latest") ? NULL : args_text(args, "base"),
+        .last = 1,
+        .own_build = args_flag(args, "build"),
+        .explain = !args_flag(args, "no-explain"),
+        .progress = on_terminal && !args_flag(args, "quiet") ? draw_progress : hide_progress,
+    };
+    SCOPED(array_deinit) string_list lists = args_all(args, "profile");
+    ARRAY_EACH(list, &lists)
+        for (struct slice rest = slice_of(*list), name; slice_split(&rest, ',', &name);)
+            ARRAY_PUSH(&chosen->profilers, atom_of(name));
+    TRY(args_integer(args, "limit", 0, INT64_MAX, &(int64_t){0}));
+    return args_integer(args, "last", 1, INT64_MAX, &chosen->last);
+}
+
+static struct error *final_status(const struct bench_outcome *outcome)
+{
+    ARRAY_EACH(trial, &outcome->trials)
+        if (trial->ruling == RULING_REGRESSED)
+            return error_silent(EXIT_GATE);
+    ARRAY_EACH(failure, &outcome->failures)
+        if (!failure->expected)
+            return error_new("%s failed%s: %s", atom_text(failure->benchmark),
+                             failure->side == SIDE_BASE ? " on the base" : "",
+                             atom_text(failure->message));
+    return NULL;
+}
+
+static struct error *run_bench(const struct args *args)
+{
+    TRY(refuse_conflicts(args));
+    const char *stored = args_text(args, "new");
+    bool runs = !stored && !args_flag(args, "history");
+    SCOPED(suite_deinit) struct suite suite;
+    suite_init(&suite);
+    TRY(read_suite(args, runs, &suite));
+    SCOPED(bench_options_deinit) struct bench_options chosen = {0};
+    TRY(choose_options(args, &suite, &chosen));
+    SCOPED(pattern_destroy) struct pattern *filter = NULL;
+    TRY(error_wrap(pattern_create(args_text(args, "filter") ?: "", &filter), "--filter"));
+    chosen.filter = filter;
+
+    SCOPED(results_deinit) struct results results = {0};
+    if (args_flag(args, "history")) {
+        TRY(tabulate_history(chosen.database, filter, threshold_for(&suite.settings.thresholds, 0),
+                             &results));
+        return show_results(args, &results);
+    }
+    SCOPED(bench_deinit) struct bench bench = {&chosen, &suite, &results};
+    if (runs)
+        TRY(suite_select(&suite, filter, args_text(args, "preset")));
+    TRY(runs ? bench_run(&bench) : bench_review(&bench, stored));
+    struct error *unsaved = runs && !args_flag(args, "no-save") ? bench_save(&bench) : NULL;
+    bool for_programs = args_is(args, "format", "json") || args_is(args, "format", "csv");
+    analyse_outcome(&bench.outcome, for_programs || args_flag(args, "table"), &results);
+    struct error *unshown = show_results(args, &results);
+    return error_first(error_first(unshown, unsaved), final_status(&bench.outcome));
+}
+
+const struct verb bench_verb = {
+    "bench",
+    "[[--] COMMAND...]",
+    "Time benchmarks, find regressions and name their causes",
+    {options, table_options},
+    run_bench,
+    .takes_command = true,
+};
