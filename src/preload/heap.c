@@ -320,11 +320,13 @@ void heap_start(void)
     if (!environ)
         return;
     KEEP_ERRNO;
-    shared = map_shared(NOTES_VARIABLE, sizeof *shared);
+    shared = map_shared(NOTES_VARIABLE, sizeof *shared, sizeof *shared);
     process = shared ? map_private(sizeof *process) : NULL;
+    if (!shared) // Perhaps there is room to say so.
+        shared = map_shared(NOTES_VARIABLE, sizeof *shared, offsetof(struct shared_notes, streams));
     if (!process || pthread_key_create(&thread_end, end_thread) != 0 ||
         syscall(SYS_madvise, process, sizeof *process, MADV_WIPEONFORK) != 0) {
-        heap_report(MISHAP_LOST);
+        heap_report(MISHAP_NO_ROOM);
         heap_phase = PHASE_OFF;
         return;
     }

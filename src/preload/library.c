@@ -32,7 +32,7 @@ void *map_private(size_t size)
     return map(size, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 }
 
-void *map_shared(const char *variable, size_t size)
+void *map_shared(const char *variable, size_t size, size_t wanted)
 {
     const char *path = getenv(variable);
     int descriptor = path ? open_file(path, O_RDWR) : -1;
@@ -41,10 +41,10 @@ void *map_shared(const char *variable, size_t size)
     // If sonde is gone, the path may by now be another program's file.
     bool ours = syscall(SYS_fcntl, descriptor, F_GET_SEALS) > 0 &&
                 syscall(SYS_lseek, descriptor, 0L, SEEK_END) == (long)size;
-    void *memory = ours ? map(size, MAP_SHARED, descriptor) : NULL;
+    void *memory = ours ? map(wanted, MAP_SHARED, descriptor) : NULL;
     close_file(descriptor);
     if (memory)
-        syscall(SYS_madvise, memory, size, MADV_DONTDUMP);
+        syscall(SYS_madvise, memory, wanted, MADV_DONTDUMP);
     return memory;
 }
 

@@ -48,5 +48,6 @@ long read_file(int descriptor, void *into, size_t size);
 void close_file(int descriptor);
 void *map_private(size_t size);
 
-// The memory that sonde shares under the path in this environment variable, or NULL.
-void *map_shared(const char *variable, size_t size);
+// The first `wanted` of the `size` bytes that sonde shares under the path in this environment
+// variable, or NULL.
+void *map_shared(const char *variable, size_t size, size_t wanted);

@@ -91,6 +91,7 @@ struct note_stream {
 // What the processes want sonde to warn of. Each is a count.
 enum heap_mishap {
     MISHAP_LOST,
+    MISHAP_NO_ROOM,
     MISHAP_NAMESPACE,
     MISHAP_PYTHON,
     MISHAP_OWN_MALLOC,

@@ -6,6 +6,7 @@
 
 enum {
     NAP_NS = 1000000,
+    MAX_STREAM_NAPS = 200,
     MAX_NAPS = 3000, // Counted, not timed, since job control may stop sonde and the program both.
 };
 
@@ -32,15 +33,20 @@ static bool sonde_listens(struct shared_notes *shared)
     return false;
 }
 
-static unsigned wait_for_one(struct pen *pen, atomic_bool *taken, unsigned count)
+static void nap(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
+}
+
+static unsigned wait_for_block(struct pen *pen)
 {
     struct shared_notes *shared = pen->shared;
     uint64_t progress = shared->freed_blocks + 1;
     for (int naps = 0; progress != pen->stalled_at && sonde_listens(shared); naps++) {
-        unsigned number = take_one(taken, count);
+        unsigned number = take_one(shared->block_taken, BLOCK_COUNT);
         if (number)
             return number;
-        syscall(SYS_nanosleep, &(struct timespec){0, NAP_NS}, NULL);
+        nap();
         if (shared->freed_blocks + 1 != progress)
             naps = 0;
         else if (naps == MAX_NAPS)
@@ -50,10 +56,17 @@ static unsigned wait_for_one(struct pen *pen, atomic_bool *taken, unsigned count
     return 0;
 }
 
+// Streams come free when sonde sees that processes have ended. But they may all be in use, so a pen
+// waits for one only briefly, and only once.
 static bool open_stream(struct pen *pen)
 {
     struct shared_notes *shared = pen->shared;
-    unsigned number = wait_for_one(pen, shared->stream_taken, STREAM_COUNT);
+    unsigned number = 0;
+    while (sonde_listens(shared) && !(number = take_one(shared->stream_taken, STREAM_COUNT)) &&
+           pen->stream_naps < MAX_STREAM_NAPS) {
+        pen->stream_naps++;
+        nap();
+    }
     if (!number)
         return false;
     for (unsigned used = shared->streams_used; used < number;)
@@ -69,7 +82,7 @@ bool pen_turn_page(struct pen *pen)
     KEEP_ERRNO;
     if (!pen->stream && !open_stream(pen))
         return false;
-    unsigned number = wait_for_one(pen, pen->shared->block_taken, BLOCK_COUNT);
+    unsigned number = wait_for_block(pen);
     if (!number)
         return false;
     *(pen->block ? &pen->block->next : &pen->stream->first_block) = number;

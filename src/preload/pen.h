@@ -12,6 +12,7 @@ struct pen {
     unsigned used, room; // Notes in the block.
     uint64_t last_stamp;
     uint64_t stalled_at; // 1 + `freed_blocks` when it last gave up waiting.
+    int stream_naps;
     int32_t pid;
     uint32_t image;
     bool cycle_stamps;

@@ -174,7 +174,7 @@ static void send_maps(enum slot_message message)
 static void start_process(void)
 {
     KEEP_ERRNO;
-    struct shared_slots *memory = map_shared(SLOTS_VARIABLE, sizeof *shared);
+    struct shared_slots *memory = map_shared(SLOTS_VARIABLE, sizeof *shared, sizeof *shared);
     if (!memory || pthread_key_create(&thread_end, stop_timer) != 0)
         return;
     shared = memory;

@@ -338,6 +338,8 @@ static void report_mishaps(const struct heap_collector *heap)
     } mishaps[MISHAP_COUNT] = {
         [MISHAP_LOST] = {LOSS_DAMAGE, "allocations or frees were lost, because sonde stalled or "
                                       "memory was short; sizes and leaks may be wrong"},
+        [MISHAP_NO_ROOM] = {LOSS_DAMAGE, "the heap of a process was not recorded, for lack of "
+                                         "address space; raise `ulimit -v` by 140 MB"},
         [MISHAP_NAMESPACE] = {LOSS_WARNING, "the heap of a process in another pid namespace was "
                                             "not recorded; run sonde inside it"},
         [MISHAP_PYTHON] = {LOSS_WARNING, UNKNOWN_PYTHON},

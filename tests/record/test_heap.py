@@ -241,6 +241,8 @@ def test_a_heap_that_cannot_be_seen_is_warned_of(build):
     Path("script").write_text(f"#!{build('split', '-static')} 1\n")
     os.chmod("script", 0o755)
     assert "no heap was recorded" in record("--heap", "./script").stderr
+    limited = f"ulimit -v 100000; {build('heap', '-g')} family"
+    assert "ulimit -v" in record("--heap", "sh", "-c", limited).stderr
     Path("own.c").write_text(
         "void *__libc_malloc(unsigned long);\n"
         "void *malloc(unsigned long n) { return __libc_malloc(n); }\n"
