@@ -1,11 +1,28 @@
 // Help, from the tables of verbs, options and formats.
-#include "cli/verb.h"
+#include "cli/manual.h"
 
 #include <stdio.h>
 
 enum {
     HELP_COLUMN = 32,
 };
+
+const struct option program_options[] = {
+    {"help", 'h', NULL, "this overview; `sonde VERB --help` lists a verb's options"},
+    {"version", 0, NULL, "print the version"},
+    {"completion", 0, "bash|zsh", "print a script that completes sonde's commands in that shell"},
+    {"man-pages", 0, "FOLDER", "write the man pages there"},
+    {0},
+};
+
+const struct option *option_at(const struct verb *verb, size_t index)
+{
+    for (size_t table = 0; table < COUNT_OF(verb->options); table++)
+        for (const struct option *option = verb->options[table]; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    return NULL;
+}
 
 static void print_option(const struct option *option)
 {
@@ -33,18 +50,18 @@ static void print_verb(const struct verb *verb)
 
 static void print_overview(void)
 {
-    puts("sonde tells you where a program's time went, and what changed between two runs.\n\n"
+    puts("sonde tells you " PURPOSE ".\n\n"
          "Usage: sonde VERB [OPTION]... INPUT...\n"
          "       sonde INPUT...            the same as `sonde summary`\n\nVerbs:");
     for (size_t i = 0; verb_at(i); i++)
         printf("  %-16s%s\n", verb_at(i)->name, verb_at(i)->summary);
-    puts(
-        "\nAn input is a file, a folder, a tar archive or - (plain, gzip or zstd), or a stored run:"
-        "\nsonde.db:ID, :label=L, :commit=C or :latest. Formats are recognised by content:");
+    puts("\n" ABOUT_INPUTS);
     for (size_t i = 0; format_at(i); i++)
         printf("  %-16s%s\n", format_at(i)->name, format_at(i)->description);
-    puts("\n`sonde VERB --help` lists a verb's options, and `sonde --version` gives the version.\n"
-         "Exit status: 0 done, 1 failed, 2 bad usage, 3 a gate tripped.");
+    putchar('\n');
+    for (const struct option *option = program_options; option->name; option++)
+        print_option(option);
+    puts("\nExit status: " EXIT_STATUSES);
 }
 
 void print_help(const struct verb *verb)

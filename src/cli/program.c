@@ -2,6 +2,7 @@
 
 #include "base/interrupt.h"
 #include "cli/common.h"
+#include "cli/manual.h"
 
 #include <locale.h>
 #include <unistd.h>
@@ -27,6 +28,10 @@ static struct error *run(int count, char **words)
         puts("sonde " SONDE_VERSION);
         return NULL;
     }
+    if (strcmp(words[0], "--completion") == 0)
+        return print_completion(count == 2 ? words[1] : "");
+    if (strcmp(words[0], "--man-pages") == 0)
+        return count == 2 ? write_man_pages(words[1]) : error_usage("--man-pages needs a folder");
     if (!strcmp(words[0], "--help") || !strcmp(words[0], "-h") || !strcmp(words[0], "help")) {
         print_help(count > 1 ? find_verb(words[1]) : NULL);
         return NULL;

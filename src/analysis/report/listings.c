@@ -30,11 +30,13 @@ static stretch_list find_stretches(const struct spots *spots)
     for (size_t at = 0; at < spots->list.count;) {
         const struct spot *all = spots->list.items;
         struct stretch stretch = {at};
-        do {
+        for (; at < spots->list.count &&
+               (!stretch.count || spots_are_neighbours(&all[stretch.first], &all[at]));
+             at++) {
             stretch.samples = add_capped(stretch.samples, all[at].measures.sums.count);
             stretch.has_text |= all[at].line->text != 0;
             stretch.count++;
-        } while (++at < spots->list.count && spots_are_neighbours(&all[stretch.first], &all[at]));
+        }
         if (stretch.samples && stretch.has_text && place_is_known(&all[stretch.first].line->key))
             ARRAY_PUSH(&list, stretch);
     }

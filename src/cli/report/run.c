@@ -83,23 +83,27 @@ static void models_deinit(model_array *models)
 
 // Benchmark results have no time to lay out, so they are shown as a history of a few runs.
 static struct error *write_results(const struct args *args, const struct model *shown,
-                                   const string_list *bases, string_list news)
+                                   const string_list *bases, const string_list *news)
 {
     SCOPED(models_deinit) model_array others = {0};
     SCOPED(array_deinit) model_list models = {0};
     SCOPED(results_deinit) struct results cautions = {0};
     struct load_options loading;
     TRY(args_load_options(args, NEED_EVERYTHING, &loading));
-    ARRAY_RESERVE(&others, bases->count + news.count);
-    for (size_t i = 0; i < bases->count + news.count; i++) {
-        const char *input = i < bases->count ? bases->items[i] : news.items[i - bases->count];
+    SCOPED(array_deinit) string_list inputs = {0};
+    ARRAY_EACH(base, bases)
+        ARRAY_PUSH(&inputs, *base);
+    ARRAY_EACH(new, news)
+        ARRAY_PUSH(&inputs, *new);
+    ARRAY_RESERVE(&others, inputs.count); // So that the models stay where they are.
+    ARRAY_EACH(input, &inputs) {
         ARRAY_PUSH(&others, (struct model){0});
         struct model *model = ARRAY_LAST(&others);
-        TRY(load_inputs(args, &(string_list){&input, 1, 1}, &loading, model));
+        TRY(load_inputs(args, &(string_list){input, 1, 1}, &loading, model));
         if (!has_only_results(model))
             return error_new(
                 "%s holds benchmark results and %s does not, so they cannot be compared",
-                atom_text(shown->run.source), input);
+                atom_text(shown->run.source), *input);
         warn_of_losses(model, NULL, &cautions);
         ARRAY_PUSH(&models, model);
     }
@@ -132,7 +136,7 @@ struct error *write_run_page(const struct args *args)
     TRY(load_inputs(args, &inputs, &loading, &subject.model));
     string_list others = {shown ? news.items + 1 : news.items, news.count - shown};
     if (has_only_results(&subject.model))
-        return write_results(args, &subject.model, &bases, others);
+        return write_results(args, &subject.model, &bases, &others);
     ARRAY_EACH(base, &bases)
         TRY(compare_with(args, *base, SIDE_BASE, &subject));
     if (bases.count)

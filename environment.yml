@@ -1,0 +1,29 @@
+# All that building sonde needs, from conda-forge, for a machine on which you are not root.
+# docs/install.md has the steps.
+name: sonde
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - cmake
+  - make
+  - pkg-config
+  - nodejs # Its npm fetches uPlot.
+  - python
+  - pip
+  - elfutils
+  - isa-l
+  - libarchive
+  - libcapstone
+  - libiberty
+  - libprotobuf-c
+  - libsqlite
+  - lz4-c
+  - pcre2
+  - protobuf-c
+  - simdjson
+  - xxhash
+  - yaml
+  - zstd
