@@ -5,7 +5,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - c-compiler
+  - c-compiler # Its GCC also brings libiberty.
   - cxx-compiler
   - cmake
   - make
@@ -17,8 +17,6 @@ dependencies:
   - isa-l
   - libarchive
   - libcapstone
-  - libiberty
-  - libprotobuf-c
   - libsqlite
   - lz4-c
   - pcre2

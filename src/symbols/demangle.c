@@ -1,7 +1,14 @@
 #include "symbols/demangle.h"
 
-#define HAVE_DECL_BASENAME 1 // Else libiberty declares its own, which clashes with glibc's.
-#include <libiberty/demangle.h>
+#include <stddef.h>
+
+// From libiberty's demangle.h. conda-forge's GCC has the library, but not that header.
+char *rust_demangle(const char *mangled, int options);
+char *cplus_demangle_v3(const char *mangled, int options);
+
+enum {
+    DMGL_NO_OPTS = 0,
+};
 
 // Not cplus_demangle: it would link libiberty's other demanglers, which call its xrealloc.
 char *demangle(const char *name)

@@ -1,5 +1,5 @@
 pkg_check_modules(PPROF_PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
-find_program(PROTOC_C protoc-c REQUIRED)
+find_program(PROTOC_C NAMES protoc-c protoc NAMES_PER_DIR REQUIRED)
 set(pprof_code ${CMAKE_BINARY_DIR}/generated/pprof.pb-c.c ${CMAKE_BINARY_DIR}/generated/pprof.pb-c.h)
 file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/generated)
 add_custom_command(

@@ -1,5 +1,5 @@
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
-find_program(PROTOC_C protoc-c REQUIRED)
+find_program(PROTOC_C NAMES protoc-c protoc NAMES_PER_DIR REQUIRED)
 
 set(OTLP ${CMAKE_BINARY_DIR}/generated/otlp.pb-c)
 add_custom_command(
