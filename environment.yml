@@ -25,3 +25,6 @@ dependencies:
   - xxhash
   - yaml
   - zstd
+  # What the pkg-config files of elfutils name.
+  - liblzma-devel
+  - zlib

@@ -1,6 +1,7 @@
 // What the top of every page is made of.
 import { page, part, parts } from "./data.js";
 import { card, h, section } from "./dom.js";
+import { scopeBadge } from "./range.js";
 import { tableView } from "./table.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -53,7 +54,7 @@ export function tile(label, value, detail, tone = "") {
 /** @type {(kind: string, ...children: (Child | Child[])[]) => HTMLElement} */
 export function topSection(kind, ...children) {
     const title = settings.text("title");
-    const heading = [h("p", "kind", kind), h("h1", title.length > 50 ? "long" : "", title)];
+    const heading = [h("p", "kind", kind, scopeBadge(() => false)), h("h1", title.length > 50 ? "long" : "", title)];
     return h(
         "section",
         { id: "overview", tabindex: -1, "aria-label": "Overview" },

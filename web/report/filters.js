@@ -40,8 +40,8 @@ export function filteredSeries() {
     );
 }
 
-/** @type {(change: () => void) => HTMLElement} */
-export function filterBar(change) {
+/** @type {(change: () => void, charted: boolean) => HTMLElement} */
+export function filterBar(change, charted) {
     /** @type {(key: string, value: string) => void} */
     const set = (key, value) => (remember(key, value), change());
     /** @type {(key: string, names: string[], values: string[]) => Element} */
@@ -79,6 +79,6 @@ export function filterBar(change) {
         searchField("Filter by name", recall("name"), (text) => set("name", text)),
         facets,
         metric,
-        h("div", "tools", flag("Only changed", "changed"), flag("From zero", "zero")),
+        charted && h("div", "tools", flag("Only changed", "changed"), flag("From zero", "zero")),
     );
 }

@@ -119,6 +119,7 @@ export class ProfileView {
         return {
             Function: (table, row) => {
                 const name = table.text("function", row);
+                if (name === "…") return h("span", "muted", "… (thin calls)");
                 return button(nameView(name), () => this.pick(name, true), "link function");
             },
             Change: (table, row) => {

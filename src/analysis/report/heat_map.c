@@ -1,5 +1,6 @@
 // I/O time by process and step. Too many processes share a row with their neighbours.
 #include "analysis/report/run.h"
+#include "analysis/stacks/names.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -26,6 +27,8 @@ static const char *name_process(const struct process_facts *facts, bool with_hos
         text_printf(&name, "rank %" PRId64 " · ", facts->rank);
     else if (with_host && facts->key.host)
         text_printf(&name, "%s:", atom_text(facts->key.host));
+    else if (facts->executable)
+        text_printf(&name, "%s · ", base_name(facts->executable).data);
     text_printf(&name, "%" PRId64, facts->key.pid);
     return atom_text(atom_of(text_slice(&name)));
 }

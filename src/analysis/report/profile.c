@@ -210,6 +210,20 @@ static void put_cells(const struct folder *folder, struct table *table)
     }
 }
 
+static const char *describe_folding(const struct folder *folder, double least_share)
+{
+    if (!folder->folded.value)
+        return NULL;
+    SCOPED(text_deinit) struct text text = {0};
+    if (least_share > 0)
+        text_printf(&text, "calls thinner than %.2g%% of the run", 100 * least_share);
+    else
+        text_printf(&text, "calls deeper than %s frames", format_count(MAX_FLAME_ROWS).text);
+    double percent = weight_percent(folder->folded.value, folder->source->metric->total);
+    text_printf(&text, " are joined as “…”, and hold %s of it.", format_percent(percent).text);
+    return atom_text(atom_of(text_slice(&text)));
+}
+
 const char *report_profile(const struct profile_source *source, size_t most_nodes,
                            size_t most_cells, struct results *results)
 {
@@ -222,12 +236,7 @@ const char *report_profile(const struct profile_source *source, size_t most_node
         least_share = fmax(least_share * 1.4, 1e-6);
 
     const struct metric *metric = source->metric;
-    const char *folded = atom_text(atom_printf(
-        "calls thinner than %.2g%% of the run or deeper than %s frames are joined as “…”; they "
-        "hold %s of it.",
-        100 * least_share, format_count(MAX_FLAME_ROWS).text,
-        format_percent(weight_percent(folder.folded.value, metric->total)).text));
-    folded = folder.folded.value ? folded : NULL;
+    const char *folded = describe_folding(&folder, least_share);
     struct table *table = results_add(results, "metric", "Metric");
     table_put(table, "name", NULL, atom_value(metric->name));
     table_put(table, "total", NULL, weight_value(metric, metric->total));

@@ -178,7 +178,7 @@ static void put_causes(struct table *table, struct db *db, int64_t run)
 static struct error *fill_page(struct page *page, void *argument)
 {
     const struct dashboard *dashboard = argument;
-    page->title = dashboard->title;
+    page->title = dashboard->path ? "Benchmark history" : "Benchmark results";
     struct results *results = page_add(page, "history"), *judged = page_add(page, "judgements");
     if (dashboard->cautions)
         ARRAY_EACH(warning, &dashboard->cautions->warnings)
@@ -222,7 +222,7 @@ static struct error *write_history(const struct args *args, struct dashboard *da
     if (!error && !dashboard->history.series.count)
         error = error_new("every benchmark run in %s is of a tree with uncommitted changes; "
                           "give %s:latest to see the last one",
-                          dashboard->title, dashboard->title);
+                          dashboard->path, dashboard->path);
     error = error ?: write_page(args, fill_page, dashboard);
     history_deinit(&dashboard->history);
     return error;
@@ -242,7 +242,7 @@ struct error *write_dashboard(const struct args *args, bool *written_out)
         return NULL;
     *written_out = true;
     TRY(refuse_to_overwrite(args_text(args, "output"), &args->operands));
-    return write_history(args, &(struct dashboard){&db, path, path});
+    return write_history(args, &(struct dashboard){&db, path});
 }
 
 static void save_models(struct db *db, void *argument)
@@ -262,6 +262,6 @@ struct error *write_results_page(const struct args *args, const model_list *mode
     SCOPED(database_close) struct db db = {0};
     TRY(database_open(&db, NULL));
     TRY(database_change(&db, save_models, (void *)models));
-    const char *title = atom_text((*ARRAY_LAST(models))->run.source);
-    return write_history(args, &(struct dashboard){&db, NULL, title, .cautions = cautions});
+
+    return write_history(args, &(struct dashboard){&db, .cautions = cautions});
 }

@@ -7,7 +7,7 @@
 struct dashboard {
     struct db *db;
     const char *path; // NULL for a database that only this page uses, which has no profiles.
-    const char *title;
+
     struct history history;
     const struct results *cautions; // Optional.
 };
