@@ -3,6 +3,7 @@ project(sonde VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SONDE_TESTS "Build the unit tests, which need cmocka" OFF)
 option(SONDE_WERROR "Treat warnings as errors" OFF)
+option(SONDE_FUZZ "Build the libFuzzer target, which needs Clang" OFF)
 set(SONDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -54,6 +55,12 @@ add_executable(sonde src/cli/main.c)
 target_link_libraries(sonde PRIVATE core)
 
 include(cmake/install.cmake OPTIONAL)
+
+if(SONDE_FUZZ)
+  target_compile_options(core PRIVATE -fsanitize=fuzzer-no-link)
+  add_executable(fuzz_reader tests/fuzz/fuzz_reader.c)
+  target_link_libraries(fuzz_reader PRIVATE core -fsanitize=fuzzer)
+endif()
 
 if(SONDE_TESTS)
   enable_testing()

@@ -1,7 +1,13 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("harness")
+
+# A shell starts a background job with these ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 # The same examples every time, so that a failure is never a matter of luck.
 settings.register_profile(
