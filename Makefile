@@ -5,8 +5,9 @@ PREFIX ?= /usr/local
 VENV := build/venv
 TRACE ?= examples/training/traces/base
 SANITIZED := build/sanitized
+FUZZ_SECONDS ?= 300
 
-.PHONY: all demo test lint format bench install package clean
+.PHONY: all demo test stress fuzz lint format bench install package clean
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,CMAKE FLAGS)
@@ -32,6 +33,19 @@ test:
 	cd $(SANITIZED) && ctest --output-on-failure
 	SONDE=$(SANITIZED)/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
 	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
+
+# The threaded paths under ThreadSanitizer, and every input that fuzzing has found.
+stress:
+	@$(MAKE) --no-print-directory fuzz FUZZ_SECONDS=0
+	$(call compile,build/threads,-DSONDE_MPI=OFF -DSONDE_SANITIZE=thread)
+	SONDE=build/threads/sonde $(VENV)/bin/pytest -n $(JOBS) tests/faults/test_threads.py
+
+fuzz:
+	@scripts/setup build test fuzz
+	CC=clang CXX=clang++ cmake -S . -B build/fuzz --log-level=WARNING >/dev/null \
+		-DSONDE_FUZZ=ON -DSONDE_MPI=OFF -DSONDE_SANITIZE=address,undefined
+	@cmake --build build/fuzz -j $(JOBS) --target fuzz_reader -- --no-print-directory
+	scripts/fuzz $(FUZZ_SECONDS) $(ONLY)
 
 COMMA := ,
 

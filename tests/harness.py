@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,10 +10,10 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 SONDE = str(ROOT / os.environ.get("SONDE", "build/sonde"))
-SANITIZED = b"__asan_init" in Path(SONDE).read_bytes()
+SANITIZED = bool(re.search(rb"__[at]san_init", Path(SONDE).read_bytes()))
 
 # A sanitizer's report must not pass for sonde's own status 1.
-ENV = os.environ | {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
+ENV = os.environ | {f"{name}SAN_OPTIONS": "exitcode=99" for name in ("A", "T", "UB")}
 
 
 def run(*words, status=0, stdin=None, env=None, **options):

@@ -57,7 +57,7 @@ static void print_overview(void)
         printf("  %-16s%s\n", verb_at(i)->name, verb_at(i)->summary);
     puts("\n" ABOUT_INPUTS);
     for (size_t i = 0; format_at(i); i++)
-        printf("  %-16s%s\n", format_at(i)->name, format_at(i)->description);
+        printf("  %-16s  %s\n", format_at(i)->name, format_at(i)->description);
     putchar('\n');
     for (const struct option *option = program_options; option->name; option++)
         print_option(option);

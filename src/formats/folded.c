@@ -155,13 +155,15 @@ static void read_chunks(void *argument)
     SCOPED(parser_deinit) struct parser parser = {0};
     while (chunks_next(&reading->text.chunks, &parser.chunk)) {
         parser.previous.size = 0;
-        struct slice rest = text_slice(&parser.chunk.text), line;
+        struct slice rest = text_slice(&parser.chunk.text), line = {0};
         while (!parser.found.refusal && slice_split(&rest, '\n', &line)) {
             parser.found.line++;
             line = slice_trim(line);
             if (!is_comment(line))
                 read_line(reading, &parser, line);
         }
+        if (parser.chunk.unterminated && !is_comment(line))
+            line_losses_add(&parser.found, LOSS_WARNING, LAST_LINE_UNENDED);
         line_losses_settle(&parser.found, &reading->text, &parser.chunk);
     }
 }
@@ -212,7 +214,10 @@ static bool folded_sniff(struct slice head)
     size_t good = survey.lines[1] + survey.lines[2];
     if (head.size == SNIFF_BYTES && !memchr(head.data, '\n', head.size)) // One very deep stack.
         return slice_contains(head, ";") && !strchr("{[<", head.data[0]);
-    return good && (slice_contains(head, ";") ? good >= survey.lines[0] : !survey.lines[0]);
+    if (slice_contains(head, ";"))
+        return good && good >= survey.lines[0];
+    // Any format's first line could be cut just after a number.
+    return good && !survey.lines[0] && slice_contains(head, "\n");
 }
 
 const struct format folded_format = {"folded", "folded stacks", ".folded", folded_sniff,

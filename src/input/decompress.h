@@ -1,4 +1,4 @@
-// decompress.h: sees through gzip and zstd, recognised by content.
+// decompress.h: sees through gzip, zstd and LZ4, recognised by content.
 // Every member or frame is read. Damage is noted on the stream; gzip goes on at the next member.
 #pragma once
 

@@ -1,9 +1,8 @@
 #include "load/preset_file.h"
 
-#include "input/stream.h"
+#include "input/encoding.h"
 #include "load/yaml.h"
 
-#include <iconv.h>
 #include <unistd.h>
 
 enum {
@@ -221,22 +220,6 @@ struct error *presets_add_builtins(preset_list *presets)
     return NULL;
 }
 
-// The text is stored with a run, so it must be UTF-8, even though libyaml reads UTF-16.
-static struct slice as_utf8(struct slice text)
-{
-    if (!slice_starts_with(text, "\xff\xfe") && !slice_starts_with(text, "\xfe\xff"))
-        return text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if ((intptr_t)converter == -1)
-        return text;
-    size_t left = text.size, room = 2 * text.size;
-    SCOPED(free_pointer) char *converted = xmalloc(room);
-    char *from = (char *)text.data, *to = converted;
-    iconv(converter, &from, &left, &to, &room);
-    iconv_close(converter);
-    return left ? text : atom_slice(atom_of((struct slice){converted, (size_t)(to - converted)}));
-}
-
 struct error *presets_add_named(preset_list *presets, const char *name)
 {
     atom builtin = preset_builtin_text(name);
@@ -247,9 +230,9 @@ struct error *presets_add_named(preset_list *presets, const char *name)
                            preset_builtin_names());
     SCOPED(stream_destroy) struct stream *stream = NULL;
     struct slice text = {0};
-    TRY(error_wrap(stream_open(name, NULL, &stream) ?: stream_peek(stream, MAX_PRESET_BYTES, &text),
+    TRY(error_wrap(stream_open(name, NULL, &stream) ?: decode_text(&stream) ?: stream_peek(stream, MAX_PRESET_BYTES, &text),
                    "%s", name));
     if (text.size >= MAX_PRESET_BYTES)
         return error_new("%s is larger than the limit of 1 MiB for a preset", name);
-    return presets_add_text(presets, name, as_utf8(text));
+    return presets_add_text(presets, name, text);
 }

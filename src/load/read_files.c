@@ -2,6 +2,7 @@
 
 #include "formats/rocprof/workloads.h"
 #include "input/decompress.h"
+#include "input/encoding.h"
 #include "input/tar.h"
 
 #include <ctype.h>
@@ -34,8 +35,6 @@ static const char *describe_content(struct slice head)
     static const struct {
         const char *magic, *description;
     } signatures[] = {
-        {"\xff\xfe", "UTF-16 text, which must first be converted: iconv -f UTF-16 -t UTF-8"},
-        {"\xfe\xff", "UTF-16 text, which must first be converted: iconv -f UTF-16 -t UTF-8"},
         {"\177ELF", "an ELF program or library"},
         {"PK\x03\x04", "a zip archive, which must first be unpacked"},
         {"BZh", "compressed with bzip2, where sonde undoes only gzip, zstd and LZ4"},
@@ -128,12 +127,9 @@ static struct error *read_source(const struct read_options *options, struct sour
                                  bool named, bool in_archive)
 {
     TRY(decompress(&source->stream));
+    TRY(decode_text(&source->stream));
     struct slice head;
-    TRY(stream_peek(source->stream, SNIFF_BYTES + 3, &head));
-    if (slice_starts_with(head, "\xef\xbb\xbf")) {
-        stream_skip(source->stream, 3);
-        head = slice_from(head, 3);
-    }
+    TRY(stream_peek(source->stream, SNIFF_BYTES, &head));
     head.size = min_size(head.size, SNIFF_BYTES);
     TRY(tar_sniff(head) && !in_archive ? read_archive(options, source)
                                        : read_content(options, source, head, named));

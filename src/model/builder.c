@@ -60,7 +60,7 @@ static void add_calls(struct sink *sink, const struct call *calls, size_t count)
     bool total = !query_has_window(builder->query), replay = query_replays_calls(builder->query);
     bool latency = builder->query->needs & NEED_LATENCY;
     uint32_t index = 0;
-    for (const struct call *call = calls; call < calls + count; call++) {
+    for (const struct call *call = calls; count && call < calls + count; call++) {
         if (call == calls || memcmp(&call->site, &call[-1].site, sizeof call->site) != 0)
             index = site_index(builder, &call->site);
         struct site_row *row = &builder->sites.items[index];
@@ -136,7 +136,7 @@ static void add_samples(struct sink *sink, const struct sample *samples, size_t 
 {
     struct builder *builder = (struct builder *)sink;
     bool replay = query_replays_samples(builder->query);
-    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+    for (const struct sample *sample = samples; count && sample < samples + count; sample++) {
         struct sample_key key = sample->key;
         if (!(builder->query->needs & NEED_SAMPLES))
             key.stack = 0;

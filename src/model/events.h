@@ -195,6 +195,7 @@ struct loss {
 
 struct heap_facts;
 
+// A list of events may be NULL if its count is 0.
 struct sink {
     void (*calls)(struct sink *sink, const struct call *calls, size_t count);
     void (*aggregate)(struct sink *sink, const struct aggregate *aggregate);

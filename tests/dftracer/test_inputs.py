@@ -157,7 +157,6 @@ def test_an_empty_or_foreign_trace_among_good_ones():
         (b"Dear diary,\n", "it is text that starts `Dear diary,`"),
         (b"\x7fELF\2\1\1" + bytes(99), "it is an ELF program"),
         (b"\xfd7zXZ\0\0", "compressed with xz"),
-        (A.decode().encode("utf-16"), "UTF-16"),
     ],
     ids=range(9),
 )

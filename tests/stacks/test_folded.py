@@ -38,8 +38,10 @@ def test_columns_are_decided_once_for_the_file():
 
 def test_ordinary_variation_changes_nothing():
     text = "\ufeff# a comment 5\r\n\r\n  a;b   2  \r\na;b\t3\r\na 1"
-    done = export(text, "--strict")
+    done = export(text + "\r\n", "--strict")
     assert (done.stdout, done.stderr) == ("a 1\na;b 5\n", "")
+    done = export(text, "--strict")  # Its last count could have been 10.
+    assert done.stdout == "a 1\na;b 5\n" and "no line ending" in done.stderr
 
 
 @pytest.mark.parametrize("bad", ["a;b", "a;b -3", "a;b 1,5", "7", "a;b nan", "a;b " + "9" * 30])

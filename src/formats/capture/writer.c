@@ -165,7 +165,7 @@ static uint64_t site(struct capture_writer *writer, const struct site *key)
 static void put_calls(struct sink *sink, const struct call *calls, size_t count)
 {
     struct capture_writer *writer = (struct capture_writer *)sink;
-    for (const struct call *call = calls; call < calls + count; call++) {
+    for (const struct call *call = calls; count && call < calls + count; call++) {
         uint64_t step = time_step(writer, call->start_ns);
         PUT(writer, CAPTURE_CALL, step, site(writer, &call->site), amount(call->cost.duration_ns),
             amount(call->cost.bytes), amount(call->cost.offset), call->cost.failed);
@@ -175,7 +175,7 @@ static void put_calls(struct sink *sink, const struct call *calls, size_t count)
 static void put_samples(struct sink *sink, const struct sample *samples, size_t count)
 {
     struct capture_writer *writer = (struct capture_writer *)sink;
-    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+    for (const struct sample *sample = samples; count && sample < samples + count; sample++) {
         uint64_t step = time_step(writer, sample->at_ns);
         PUT(writer, CAPTURE_SAMPLE, step, series(writer, sample), stack(writer, sample->key.stack),
             (uint64_t)sample->count, (uint64_t)sample->value,

@@ -13,6 +13,7 @@ enum {
 struct reading {
     struct chunked_text text;
     atom host;
+    bool has_frames; // So an empty line ends each sample.
 };
 
 struct chain_frame {
@@ -210,9 +211,13 @@ static void read_chunk(struct parser *parser)
         struct slice last = !rest.size && parser->chunk.unterminated ? slice_trim(line) : rest;
         if (!rest.size && last.size && !ends_with(last, ")") && !ends_with(last, ":"))
             line_losses_add(&parser->found, LOSS_DAMAGE, "the last line is cut short");
-        else
+        else if (rest.size || last.size || !parser->chunk.unterminated) // Else it may be an indent.
             read_line(parser, line);
     }
+    if (parser->chunk.unterminated && parser->in_sample && !parser->header_frame &&
+        parser->reading->has_frames)
+        line_losses_add(&parser->found, LOSS_WARNING,
+                        "no empty line follows the last sample, so its stack may be cut short");
     end_sample(parser);
 }
 
@@ -261,7 +266,10 @@ static struct error *script_read(struct source *source)
 {
     struct slice head;
     TRY(stream_peek(source->stream, SNIFF_BYTES, &head));
-    struct reading reading = {{source}, find_host(head)};
+    struct reading reading = {
+        {source},
+        find_host(head),
+        slice_contains((struct slice){head.data, min_size(head.size, SNIFF_BYTES)}, "\n\t")};
     return chunked_text_read(&reading.text, split_samples, read_chunks, &reading);
 }
 

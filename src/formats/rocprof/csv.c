@@ -159,6 +159,8 @@ static struct error *csv_read(struct source *source)
                        !kind->read_row(&reading)) {
                 source_loss(source, LOSS_DAMAGE,
                             "a row with a missing or impossible field was skipped", "line", number);
+            } else if (chunk.unterminated) {
+                source_loss(source, LOSS_WARNING, LAST_LINE_UNENDED, "line", number);
             }
         }
     }

@@ -1,0 +1,35 @@
+"""Every reader at one size and at ten times that, to show that none is worse than linear."""
+
+import subprocess
+from pathlib import Path
+
+from benchmarks.harness import ROOT, SONDE, WORK, Command, at_most, measure
+
+RECORDS = 30_000
+
+
+def inputs(records: int) -> Path:
+    folder = WORK / f"readers-{records}"
+    if not folder.exists():
+        draft = folder.with_suffix(".draft")
+        draft.mkdir(parents=True, exist_ok=True)
+        script: Command = [ROOT / "build/venv/bin/python", ROOT / "tests/samples.py"]
+        subprocess.run([*script, draft, str(records)], check=True)
+        draft.rename(folder)
+    return folder
+
+
+def cpu_s(path: Path) -> float:
+    """The least of a few runs. `sql` asks for every table, so no reader can skip work."""
+    command: Command = [SONDE, "sql", "-j1", "SELECT 1", path]
+    return min(measure(command).cpu_s for _ in range(5))
+
+
+def main() -> None:
+    tiny, usual, large = inputs(1), inputs(RECORDS), inputs(10 * RECORDS)
+    growths = []
+    for name in sorted(path.name for path in usual.iterdir()):
+        start_s, usual_s, large_s = (cpu_s(folder / name) for folder in (tiny, usual, large))
+        growths.append((large_s - start_s) / (usual_s - start_s))
+        print(f"  {name:<18} {start_s:.3f}, {usual_s:.3f} and {large_s:.3f} s: {growths[-1]:.1f}")
+    at_most("greatest growth at ten times the records, less start-up", max(growths), 15)
