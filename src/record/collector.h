@@ -56,7 +56,8 @@ struct collector {
 };
 
 extern const struct collector ebpf_collector, ptrace_syscall_collector, switch_collector,
-    ptrace_wait_collector, perf_collector, timer_collector, heap_collector, system_collector;
+    wakeup_collector, ptrace_wait_collector, perf_collector, timer_collector, heap_collector,
+    system_collector;
 
 // Whether something other than the preloaded library reports forks, execs and mappings.
 static inline bool session_follows_tasks(const struct session *session)

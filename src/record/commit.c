@@ -93,14 +93,45 @@ static bool ask_git(char *const *words, struct text *answer)
             "--no-optional-locks", __VA_ARGS__, NULL                          \
     }
 
-void describe_checkout(struct run *run)
+static void describe_checkout(struct run *run)
 {
     SCOPED(text_deinit) struct text answer = {0};
     int64_t seconds;
-    if (!run->commit || !ask_git(GIT("log", "-1", "--format=%ct"), &answer))
+    if (!ask_git(GIT("log", "-1", "--format=%ct"), &answer))
         return;
     if (parse_digits(slice_trim(text_slice(&answer)), &seconds) && seconds <= MAX_TIME_NS / SECOND)
         run->commit_time_ns = seconds * SECOND;
     if (ask_git(GIT("status", "--porcelain", "--untracked-files=no"), &answer))
         run->dirty = answer.count > 0;
+}
+
+static void *inquire(void *run)
+{
+    describe_checkout(run);
+    return NULL;
+}
+
+// The thread waits for SIGCHLD, which no other may take meanwhile. It also resets that signal's
+// action, which a repeated program must inherit.
+void inquiry_start(struct inquiry *inquiry, struct run *run)
+{
+    if (!run->commit)
+        return;
+    sigset_t ended;
+    sigemptyset(&ended);
+    sigaddset(&ended, SIGCHLD);
+    sigaction(SIGCHLD, NULL, &inquiry->on_child);
+    pthread_sigmask(SIG_BLOCK, &ended, &inquiry->mask);
+    inquiry->started = pthread_create(&inquiry->thread, NULL, inquire, run) == 0;
+    if (!inquiry->started)
+        pthread_sigmask(SIG_SETMASK, &inquiry->mask, NULL);
+}
+
+void inquiry_finish(struct inquiry *inquiry)
+{
+    if (!inquiry->started)
+        return;
+    pthread_join(inquiry->thread, NULL);
+    sigaction(SIGCHLD, &inquiry->on_child, NULL);
+    pthread_sigmask(SIG_SETMASK, &inquiry->mask, NULL);
 }

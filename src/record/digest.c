@@ -161,6 +161,7 @@ static void digest_event(void *digest, struct slice bytes)
         [EVENT_SAMPLE] = digest_sample,
         [EVENT_LEAVES_CPU] = digest_switch,
         [EVENT_PREEMPTED] = digest_switch,
+        [EVENT_WOKEN] = digest_wakeup,
         [EVENT_RETURNS] = digest_switch,
         [EVENT_BLOCKED] = digest_blocked,
         [EVENT_SYSCALL] = digest_syscall,

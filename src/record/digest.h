@@ -81,6 +81,7 @@ void digest_heap(struct digest *digest, const struct event *event);
 // samples.c
 void digest_sample(struct digest *digest, const struct event *event);
 void digest_switch(struct digest *digest, const struct event *event);
+void digest_wakeup(struct digest *digest, const struct event *event);
 void digest_blocked(struct digest *digest, const struct event *event);
 // Ends the absences of one process, whose recording ends.
 void digest_end_absences(struct digest *digest, pid_t pid, int64_t at_ns);

@@ -1,4 +1,5 @@
-// System calls from the eBPF program in syscalls.bpf.c, whose buffer is drained on a timer.
+// System calls and wake-ups from the eBPF program in syscalls.bpf.c, whose buffer is drained on a
+// timer.
 #include "base/units.h"
 #include "record/perf_rings.h"
 #include "record/registers.h"
@@ -14,8 +15,13 @@
 extern const char embedded_syscalls_bpf_o[];
 extern const unsigned long embedded_syscalls_bpf_o_size;
 
+// An exit must be seen before any task is followed, and a call's end before its start.
+static const char *const call_programs[] = {"exited", "forked", "leave", "enter"};
+static const char *const wakeup_programs[] = {"exited", "forked", "woken", "switched"};
+
 struct probe {
     struct session *session;
+    bool of_wakeups;
     struct bpf_object *object;
     ARRAY(struct bpf_link *) links;
     struct ring_buffer *messages;
@@ -45,6 +51,14 @@ static int take_message(void *state, void *data, UNUSED size_t size)
     return 0;
 }
 
+static int take_wakeup(void *state, void *data, UNUSED size_t size)
+{
+    const struct wakeup_message *message = data;
+    inbox_put(((struct probe *)state)->session->inbox,
+              &(struct event){EVENT_WOKEN, 0, (pid_t)message->tid, message->at_ns});
+    return 0;
+}
+
 static void stop_probe(void *state)
 {
     struct probe *probe = state;
@@ -52,7 +66,9 @@ static void stop_probe(void *state)
         bpf_link__destroy(*link);
     if (probe->control) {
         inbox_put_loss(probe->session->inbox, LOSS_DAMAGE,
-                       probe->control->stacks
+                       probe->of_wakeups
+                           ? "wake-ups were lost, so some waiting for a core counts as blocked"
+                       : probe->control->stacks
                            ? "system calls were lost; their stacks are too costly at this rate"
                            : "system calls were lost; narrow them with --syscalls=LIST",
                        (int64_t)probe->control->lost);
@@ -87,13 +103,25 @@ static bool configure(struct probe *probe)
     return true;
 }
 
-// An exit must be seen before any task is followed, and a call's end before its start.
+static struct bpf_program *program_at(const struct probe *probe, size_t index)
+{
+    return bpf_object__find_program_by_name(
+        probe->object, (probe->of_wakeups ? wakeup_programs : call_programs)[index]);
+}
+
+static void choose_programs(const struct probe *probe)
+{
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(probe->object, program));)
+        bpf_program__set_autoload(program, false);
+    for (size_t i = 0; i < COUNT_OF(call_programs); i++)
+        bpf_program__set_autoload(program_at(probe, i), true);
+}
+
 static bool attach(struct probe *probe)
 {
-    static const char *const programs[] = {"exited", "forked", "leave", "enter"};
-    for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        struct bpf_link *link =
-            bpf_program__attach(bpf_object__find_program_by_name(probe->object, programs[i]));
+    for (size_t i = 0; i < COUNT_OF(call_programs); i++) {
+        struct bpf_link *link = bpf_program__attach(program_at(probe, i));
         if (!link || libbpf_get_error(link))
             return false;
         ARRAY_PUSH(&probe->links, link);
@@ -107,17 +135,20 @@ static bool load(struct probe *probe)
         libbpf_set_print(NULL);
     probe->object =
         bpf_object__open_mem(embedded_syscalls_bpf_o, embedded_syscalls_bpf_o_size, NULL);
+    if (probe->object)
+        choose_programs(probe);
     if (!probe->object || bpf_object__load(probe->object) != 0 || !configure(probe))
         return false;
     probe->messages = ring_buffer__new(bpf_object__find_map_fd_by_name(probe->object, "messages"),
-                                       take_message, probe, NULL);
+                                       probe->of_wakeups ? take_wakeup : take_message, probe, NULL);
     return probe->messages && attach(probe);
 }
 
-static struct error *start_probe(struct session *session, void **state_out)
+static struct error *start_probe(struct session *session, bool of_wakeups, void **state_out)
 {
     struct probe *probe = xcalloc(1, sizeof *probe);
     probe->session = session;
+    probe->of_wakeups = of_wakeups;
     struct error *error = NULL;
     if (!load(probe))
         error = errno == EPERM
@@ -128,7 +159,7 @@ static struct error *start_probe(struct session *session, void **state_out)
         stop_probe(probe);
         return error;
     }
-    session->tick_ns = min_i64(session->tick_ns, 5 * MILLISECOND);
+    session->tick_ns = min_i64(session->tick_ns, (of_wakeups ? 50 : 5) * MILLISECOND);
     *state_out = probe;
     return NULL;
 }
@@ -138,16 +169,30 @@ static void drain_probe(void *state)
     ring_buffer__consume(((struct probe *)state)->messages);
 }
 
-const struct collector ebpf_collector = {JOB_SYSCALLS, "ebpf", start_probe, drain_probe,
-                                         stop_probe};
-
 #else
 
-static struct error *start_probe(UNUSED struct session *session, UNUSED void **state_out)
+static struct error *start_probe(UNUSED struct session *session, UNUSED bool of_wakeups,
+                                 UNUSED void **state_out)
 {
     return error_new("this sonde was built without libbpf and clang, which eBPF needs");
 }
 
-const struct collector ebpf_collector = {JOB_SYSCALLS, "ebpf", start_probe};
+#define drain_probe NULL
+#define stop_probe NULL
 
 #endif
+
+static struct error *start_calls(struct session *session, void **state_out)
+{
+    return start_probe(session, false, state_out);
+}
+
+static struct error *start_wakeups(struct session *session, void **state_out)
+{
+    return start_probe(session, true, state_out);
+}
+
+const struct collector ebpf_collector = {JOB_SYSCALLS, "ebpf", start_calls, drain_probe,
+                                         stop_probe};
+const struct collector wakeup_collector = {JOB_WAIT, "ebpf", start_wakeups, drain_probe,
+                                           stop_probe};

@@ -16,6 +16,7 @@ enum event_type {
     EVENT_SAMPLE,     // struct sample_event. The text, if any, is the thread's name.
     EVENT_LEAVES_CPU, // With the thread's stack.
     EVENT_PREEMPTED,  // It left although it could have run on.
+    EVENT_WOKEN,      // It can run again, and waits for a core. It has no pid.
     EVENT_RETURNS,    // To a CPU.
     EVENT_BLOCKED,    // int64_t: for how long, until now. With the thread's stack.
     EVENT_SYSCALL,    // struct syscall_event. The text is its path, or its pair of descriptors.

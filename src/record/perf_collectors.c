@@ -37,6 +37,26 @@ static struct perf_rings *open_with_stacks(struct session *session, struct perf_
     return rings;
 }
 
+// Past the top of a thread's stack the kernel copies on, through whatever is mapped there. glibc
+// keeps the thread's descriptor at that top, and it shows itself by its own address and the tid.
+static struct slice own_stack(const struct perf_record *record)
+{
+    struct slice stack = record->sample.stack;
+#ifdef __x86_64__
+    struct thread_registers registers;
+    if (record->sample.registers.size < sizeof registers)
+        return stack;
+    memcpy(&registers, record->sample.registers.data, sizeof registers);
+    uint64_t bottom = registers.values[STACK_POINTER];
+    for (size_t at = -bottom % PTHREAD_ALIGNMENT; at + PTHREAD_TID + sizeof(pid_t) <= stack.size;
+         at += PTHREAD_ALIGNMENT)
+        if (memcmp(stack.data + at, &(uint64_t){bottom + at}, sizeof(uint64_t)) == 0 &&
+            memcmp(stack.data + at + PTHREAD_TID, &record->tid, sizeof(pid_t)) == 0)
+            return (struct slice){stack.data, at};
+#endif
+    return stack;
+}
+
 static struct event event_of(enum event_type type, const struct perf_rings *rings,
                              struct perf_ring *ring, const struct perf_record *record)
 {
@@ -45,7 +65,7 @@ static struct event event_of(enum event_type type, const struct perf_rings *ring
         return event;
     event.parts[PART_KERNEL_CHAIN] = record->sample.chain;
     event.parts[PART_REGISTERS] = record->sample.registers;
-    event.parts[PART_STACK] = record->sample.stack;
+    event.parts[PART_STACK] = own_stack(record);
     struct pythons *pythons = &rings->session->pythons;
     if (pythons->alive && monotonic_ns() - event.at_ns < STALE_NS) {
         ring->python = ring->python ?: python_reader_create(pythons);

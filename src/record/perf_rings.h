@@ -21,7 +21,7 @@ struct perf_rings {
     struct perf_events events;
     ARRAY(int) descriptors;
     ARRAY(struct perf_ring) rings;
-    bool watched;
+    atomic_bool watched;
     const char *loss; // The reason given for records that the kernel dropped.
     void (*take)(const struct perf_rings *rings, struct perf_ring *ring,
                  const struct perf_record *record);

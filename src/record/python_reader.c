@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "record/memory.h"
 #include "record/procfs.h"
+#include "record/registers.h"
 
 #include <errno.h>
 
@@ -13,8 +14,7 @@ enum {
     PAGE_BYTES = 4096,
     CACHED_PAGES = 8,
     MAX_STATES = 4096,
-    NEXT_STATE = 8,    // In a thread state.
-    PTHREAD_TID = 720, // In glibc's struct pthread, on x86-64.
+    NEXT_STATE = 8, // In a thread state.
 };
 
 // How to get from _PyRuntime to every thread's state. From 3.13, the first three are where

@@ -134,6 +134,16 @@ static void follow_attached(const struct session *session)
     signals_tick(false);
 }
 
+// The kernel takes a while to set up perf events, and git is asked meanwhile. But a thousand ranks
+// must not each look at every file.
+static struct error *start_collecting(struct recorder *recorder, struct collection *collection)
+{
+    SCOPED(inquiry_finish) struct inquiry inquiry = {0};
+    if (!recorder->digesting && recorder->rank <= 0)
+        inquiry_start(&inquiry, &recorder->run);
+    return collection_start(collection, recorder->recording->methods);
+}
+
 // The capture is created only when the collectors have started, so that a refusal costs no file.
 static struct error *record_once(struct recorder *recorder, struct child *child)
 {
@@ -146,7 +156,7 @@ static struct error *record_once(struct recorder *recorder, struct child *child)
                                      recorder->program, recorder->started_ns}};
     struct session *session = &collection.session;
     int64_t started_ns = monotonic_ns();
-    TRY(collection_start(&collection, recording->methods));
+    TRY(start_collecting(recorder, &collection));
     if (!recorder->digesting) {
         recording->path = expand_path(options->output, session->pid, recorder->rank);
         TRY(digest_start(digest, recording->path, &recorder->run, options->jobs[JOB_HEAP]));
@@ -224,8 +234,7 @@ static struct error *prepare(struct recorder *recorder)
     else
         tell_of_children(options);
     recorder->run = describe_run(options);
-    if (recorder->rank <= 0) // A thousand ranks must not each look at every file.
-        describe_checkout(&recorder->run);
+
     return NULL;
 }
 

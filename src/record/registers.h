@@ -40,6 +40,10 @@ static inline struct thread_registers registers_of_context(const mcontext_t *con
 #define STACK_POINTER 7
 #define PROGRAM_COUNTER 8
 
+// Of glibc's struct pthread.
+#define PTHREAD_TID 720
+#define PTHREAD_ALIGNMENT 64
+
 #elif defined(__aarch64__)
 
 #define THIS_MACHINE EM_AARCH64
@@ -65,5 +69,7 @@ static inline struct thread_registers registers_of_context(const mcontext_t *con
 
 #define STACK_POINTER 31
 #define PROGRAM_COUNTER 32
+
+#define PTHREAD_TID 208
 
 #endif

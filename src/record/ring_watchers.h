@@ -7,6 +7,10 @@
 
 #include "record/perf_rings.h"
 
+// Gives the calling thread, and those that it starts, a short time slice. From Linux 6.12 that lets
+// it preempt others when it wakes; before 6.6, a thread that mostly sleeps does so anyway.
+void ask_for_prompt_wakeups(void);
+
 void ring_watchers_set(struct perf_rings *rings, bool on);
 
 // Ends the threads.

@@ -85,6 +85,16 @@ void digest_switch(struct digest *digest, const struct event *event)
         end_absence(digest, absence, event->at_ns);
 }
 
+void digest_wakeup(struct digest *digest, const struct event *event)
+{
+    struct absence *absence = MAP_FIND(&digest->absences, &event->tid);
+    if (!absence || !absence->since_ns || absence->preempted)
+        return;
+    end_absence(digest, absence, event->at_ns);
+    absence->since_ns = event->at_ns;
+    absence->preempted = true;
+}
+
 void digest_blocked(struct digest *digest, const struct event *event)
 {
     int64_t duration_ns;

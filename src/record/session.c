@@ -1,7 +1,7 @@
 #include "record/session.h"
 
 #include "base/clock.h"
-#include "record/perf_rings.h"
+#include "record/ring_watchers.h"
 #include "record/signals.h"
 #include "record/tracer.h"
 
@@ -14,14 +14,18 @@
 #define REST_NS (4 * MILLISECOND) // Of eager wakers.
 
 // For each job the best method comes first. `lesser` says what using it instead means.
+// A `helper` improves on the collector where it can, and `unhelped` says what lacking it means.
 static const struct {
     const struct collector *collector;
     const char *lesser;
+    const struct collector *helper;
+    const char *unhelped;
 } collectors[] = {
     {&ebpf_collector},
     {&ptrace_syscall_collector,
      "tracing system calls with ptrace, which is slow and can interrupt them"},
-    {&switch_collector},
+    {&switch_collector, NULL, &wakeup_collector,
+     "the delay between waking and getting a core counts as blocked"},
     {&ptrace_wait_collector, "taking waits from blocking system calls, with ptrace"},
     {&perf_collector},
     {&timer_collector, "sampling with timers, at most at the kernel's tick rate"},
@@ -70,6 +74,8 @@ static struct error *start_job(struct collection *collection, enum job job, cons
         *method = collector->method;
         if (refusal)
             tell_of_lack(session, collectors[i].lesser, refusal);
+        if (collectors[i].helper && (error = start_collector(collection, collectors[i].helper)))
+            tell_of_lack(session, collectors[i].unhelped, error);
         return NULL;
     }
     return refusal;
@@ -110,6 +116,8 @@ static void *keep_draining(void *argument)
     const struct session *session = &collection->session;
     SCOPED(free_pointer)
     struct pollfd *watched = xcalloc(1 + session->wakers.count, sizeof *watched);
+    if (session->task_rings)
+        ask_for_prompt_wakeups();
     bool resting = false, going = true;
     for (int64_t round_ns = monotonic_ns(); going;) {
         going = await_work(collection, watched, &resting);

@@ -37,6 +37,12 @@ struct syscall_message {
     __u32 text_size, stack_size;
 };
 
+// What it sends instead, when it is to report waking.
+struct wakeup_message {
+    __s64 at_ns;
+    __u64 tid;
+};
+
 // The eBPF program's settings and counts, in memory that sonde maps too.
 struct syscall_control {
     __u64 namespace_device, namespace_inode;

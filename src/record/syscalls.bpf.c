@@ -1,4 +1,4 @@
-// Reports the system calls of one process tree, from raw tracepoints.
+// Reports the system calls of one process tree, or its threads' waking, from raw tracepoints.
 // Tasks are known by the address of their task_struct, so no kernel structure but pt_regs is read,
 // and the kernel needs no type information.
 #include "record/syscall_event.h"
@@ -31,6 +31,7 @@ enum {
 
 struct task {
     struct syscall_event call; // Its start is 0 between calls.
+    __u64 tid;                 // Once it has left a CPU.
     char exec_path[EXEC_PATH_BYTES];
 };
 
@@ -174,11 +175,39 @@ int leave(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
+// Only the running task's ids can be had, so they are kept for when another wakes it.
+SEC("raw_tp/sched_switch")
+int switched(struct bpf_raw_tracepoint_args *context)
+{
+    (void)context;
+    struct task *task = current_task();
+    if (task)
+        task->tid = current_ids().pid;
+    return 0;
+}
+
+SEC("raw_tp/sched_wakeup")
+int woken(struct bpf_raw_tracepoint_args *context)
+{
+    __u64 key = context->args[0];
+    const struct task *task = bpf_map_lookup_elem(&tasks, &key);
+    if (!task || !task->tid)
+        return 0;
+    struct wakeup_message message = {(__s64)bpf_ktime_get_ns(), task->tid};
+    if (bpf_ringbuf_output(&messages, &message, sizeof message, BPF_RB_NO_WAKEUP) != 0)
+        __sync_fetch_and_add(&control.lost, 1);
+    return 0;
+}
+
 SEC("raw_tp/sched_process_fork")
 int forked(struct bpf_raw_tracepoint_args *context)
 {
+    // A task's last switch comes after its exit and may bring it back, and its address is reused.
+    __u64 key = context->args[1];
     if (current_task())
-        follow(context->args[1]);
+        follow(key);
+    else
+        bpf_map_delete_elem(&tasks, &key);
     return 0;
 }
 

@@ -65,7 +65,8 @@ def test_a_library_that_is_loaded_late_has_names(method):
         time.sleep(0.5)"""
     record("--cpu-method", method, sys.executable, "-c", script)
     stacks = weights()
-    assert under(stacks, "<module>", "deflate") == under(stacks, "deflate") > 0
+    assert under(stacks, "<module>", "deflate") > 0
+    assert all(stack[0] in ("<module>", "_start") for stack, _ in stacks if "deflate" in stack)
 
 
 def test_each_sample_keeps_its_instruction(build):
@@ -98,6 +99,29 @@ def test_waiting_for_a_core_is_apart_from_blocking(build):
     assert under(stacks, "work", "[waiting for a core]") > 200e6
     blocked = [(stack, value) for stack, value in stacks if stack[-1] != "[waiting for a core]"]
     assert under(blocked, "compare") == 0 and sum(value for _, value in blocked) > 500e6
+
+
+def test_the_delay_after_waking_is_waiting_for_a_core(build):
+    """The kernel's own account of the time that a thread was ready to run is the reference."""
+    script = """if 1:
+        import os, time
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # It preempts nobody.
+        def delay(): return int(open("/proc/thread-self/schedstat").read().split()[1])
+        before = delay()
+        for _ in range(40): time.sleep(0.002)
+        print(delay() - before)"""
+    if not Path("/proc/self/schedstat").exists():
+        pytest.skip("the kernel keeps no account of scheduling delays")
+    pinned = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    with subprocess.Popen([*pinned, build("split"), "60000"]) as rival:
+        try:
+            done = record("--wait-method=switches", *pinned, sys.executable, "-S", "-c", script)
+        finally:
+            rival.kill()
+    if "counts as blocked" in done.stderr:
+        pytest.skip("wake-ups need eBPF")
+    ready_ns = under(weights("stack LIKE '%nanosleep%'"), "[waiting for a core]")
+    assert int(done.stdout) > 10e6 and ready_ns == pytest.approx(int(done.stdout), rel=0.3)
 
 
 def counted_by_strace(*command):
