@@ -4,6 +4,7 @@
 #     export function|const|class name
 
 if(CMAKE_SCRIPT_MODE_FILE)
+  cmake_policy(VERSION 3.18)
   get_filename_component(folder ${ENTRY} DIRECTORY)
   set(import "import ({[^}]*}) from \"\\./([a-z_]+)\\.js\"")
 

@@ -1,6 +1,7 @@
 # Puts uPlot, which draws the report's charts, in generated/uplot.js and generated/uplot.css.
 # Without it both are empty: sonde still builds, and its reports say what they lack.
 
+cmake_policy(VERSION 3.18) # Its tests run it as a script.
 set(SONDE_UPLOT "$ENV{SONDE_UPLOT}" CACHE STRING
     "uPlot's npm package as a .tgz or a folder; empty to fetch it with npm; OFF to go without")
 set(UPLOT_VERSION 1.6.32)
@@ -43,6 +44,7 @@ function(find_uplot folder_out)
 endfunction()
 
 function(generate_uplot)
+  set(folder "")
   find_uplot(folder)
   foreach(file expected IN ZIP_LISTS UPLOT_FILES UPLOT_HASHES)
     get_filename_component(extension ${file} LAST_EXT)

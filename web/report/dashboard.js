@@ -91,7 +91,9 @@ export function showDashboard() {
             const points = picker.chosen.map((one) => all.find(({ revision }) => revision === one));
             return points.some(Boolean) ? { series: lines[0], points } : [];
         });
-        fillGrid(fill(bars), groups, ({ series, points }) => benchmarkCard(series, null, ...barChart(points)));
+        fillGrid(fill(bars), groups, ({ series, points }) =>
+            benchmarkCard(series, null, ...barChart(points)),
+        );
     }
 
     function draw() {
@@ -106,7 +108,13 @@ export function showDashboard() {
         "A band is the median's 95% interval, or for fewer than six values their range. " +
         "Dashed lines are changes. Click a chart to open a run.";
     const filtered = [
-        charted && section("history", "History", hasCharts ? h("p", "muted", advice) : noChartsNotice(), charts),
+        charted &&
+            section(
+                "history",
+                "History",
+                hasCharts ? h("p", "muted", advice) : noChartsNotice(),
+                charts,
+            ),
         alone && section("results", "Results", card([], showResults([]))),
         changes.length > 0 && section("changes", "Changes", card([], showChanges([]))),
         !alone && section("bars", "Compare runs", picker.element, bars),

@@ -120,6 +120,14 @@ export function jumpTo(id) {
 /** @type {(text: string) => HTMLElement} A command to type, which one click selects. */
 export const command = (text) => h("code", "command", text);
 
+/** @type {(text: string) => HTMLElement} Sentences, in which backquotes mark names. */
+export function prose(text) {
+    const pieces = text
+        .split(/`([^`]+)`/)
+        .map((piece, i) => (i % 2 ? h("code", {}, piece) : piece));
+    return h("span", "prose", pieces);
+}
+
 /** @type {(share: number) => string} */
 export const percent = (share) => `${(100 * share).toFixed(3)}%`;
 

@@ -1,6 +1,6 @@
 // What the top of every page is made of.
 import { page, part, parts } from "./data.js";
-import { card, h, section } from "./dom.js";
+import { card, h, prose, section } from "./dom.js";
 import { scopeBadge } from "./range.js";
 import { tableView } from "./table.js";
 
@@ -54,7 +54,15 @@ export function tile(label, value, detail, tone = "") {
 /** @type {(kind: string, ...children: (Child | Child[])[]) => HTMLElement} */
 export function topSection(kind, ...children) {
     const title = settings.text("title");
-    const heading = [h("p", "kind", kind, scopeBadge(() => false)), h("h1", title.length > 50 ? "long" : "", title)];
+    const heading = [
+        h(
+            "p",
+            "kind",
+            kind,
+            scopeBadge(() => false),
+        ),
+        h("h1", title.length > 50 ? "long" : "", title),
+    ];
     return h(
         "section",
         { id: "overview", tabindex: -1, "aria-label": "Overview" },
@@ -81,7 +89,7 @@ export function findingList(findings) {
 export function warningsNotice() {
     const warnings = parts.flatMap((one) => one.warnings);
     if (!warnings.length) return null;
-    const items = warnings.map((warning) => h("li", {}, warning));
+    const items = warnings.map((warning) => h("li", {}, prose(warning)));
     return h(
         "div",
         { class: "notice", id: "warnings" },
@@ -102,7 +110,7 @@ export function omissionsSection() {
                 [losses.title],
                 tableView(losses, {
                     bar: "",
-                    cells: { Reason: (t, row) => h("span", "prose", t.text("reason", row)) },
+                    cells: { Reason: (t, row) => prose(t.text("reason", row)) },
                 }),
             ),
         notes.length > 0 && card(["Folded away to keep the page small"], h("ul", "notes", notes)),

@@ -1,10 +1,20 @@
 // The top of the dashboard: what it covers, and the latest changes.
 import { part } from "./data.js";
-import { button, h } from "./dom.js";
+import { button, h, prose } from "./dom.js";
 import { commitView, factList, findingList, tile, topSection, warningsNotice } from "./facts.js";
 import { isMain } from "./filters.js";
 import { formatCount, plural } from "./format.js";
-import { allSeries, changes, describeChange, describeDate, formatMeasured, revisions, toneOfPoint, verdicts, verdictsOf } from "./history.js";
+import {
+    allSeries,
+    changes,
+    describeChange,
+    describeDate,
+    formatMeasured,
+    revisions,
+    toneOfPoint,
+    verdicts,
+    verdictsOf,
+} from "./history.js";
 import { openRun } from "./run_sheet.js";
 
 /** @typedef {import("./history.js").Point} Point */
@@ -40,7 +50,7 @@ function findingOf(point) {
         rows: [
             [series.metric || "Value", describeMove(point)],
             ["When", when.filter(Boolean).join(" ")],
-            ["Cause", explain(point)],
+            ["Cause", explain(point) && prose(explain(point))],
         ],
         aside: describeChange(point),
         tone,
@@ -64,7 +74,7 @@ export function historyOverview() {
     /** @type {(label: string, tone: string) => HTMLElement | null} */
     const tally = (label, tone) => {
         const all = news.filter((point) => toneOfPoint(point) === tone);
-        const last = all[0] && `the last at ${all[0].revision.name}`;
+        const last = all[0] && `of any metric; the last at ${all[0].revision.name}`;
         return tile(label, formatCount(all.length), last, all.length ? tone : "");
     };
 
@@ -100,4 +110,3 @@ export function historyOverview() {
         findingList(news.slice(0, MOST_FINDINGS).map(findingOf)),
     );
 }
-

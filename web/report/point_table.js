@@ -1,7 +1,14 @@
 // Tables with a row for each of some points of a history: its changes, or one run's results.
 import { Table } from "./data.js";
-import { button, h } from "./dom.js";
-import { allSeries, describeChange, describeDate, describeSpread, formatMeasured, toneOfPoint } from "./history.js";
+import { button, h, prose } from "./dom.js";
+import {
+    allSeries,
+    describeChange,
+    describeDate,
+    describeSpread,
+    formatMeasured,
+    toneOfPoint,
+} from "./history.js";
 import { explain, revisionView } from "./history_overview.js";
 import { openRun } from "./run_sheet.js";
 import { TableView, nameView } from "./table.js";
@@ -18,7 +25,11 @@ import { TableView, nameView } from "./table.js";
 const severalHosts = allSeries.some(({ host }) => host !== allSeries[0].host);
 
 /** @type {(value: PointColumn["value"]) => PointColumn} */
-const measured = (value) => ({ unit: "number", value, view: ({ series }, amount) => formatMeasured(series, amount) });
+const measured = (value) => ({
+    unit: "number",
+    value,
+    view: ({ series }, amount) => formatMeasured(series, amount),
+});
 
 /** @type {Record<string, PointColumn>} */
 const COLUMNS = {
@@ -38,10 +49,17 @@ const COLUMNS = {
         value: ({ change }) => change?.percent,
         view: (point) => h("span", toneOfPoint(point), describeChange(point)),
     },
-    Cause: { unit: "text", value: (point) => explain(point) || null },
+    Cause: {
+        unit: "text",
+        value: (point) => explain(point) || null,
+        view: (point) => prose(explain(point)),
+    },
     Median: measured(({ median }) => median),
     Values: { unit: "count", value: ({ count }) => count },
-    Spread: { unit: "text", value: (point) => describeSpread(point).filter(Boolean).join(": ") || null },
+    Spread: {
+        unit: "text",
+        value: (point) => describeSpread(point).filter(Boolean).join(": ") || null,
+    },
 };
 
 /** @type {(name: string, headings: string[], limit: number) => (points: Point[]) => HTMLElement} */
@@ -59,12 +77,25 @@ function pointTable(name, headings, limit) {
         listed = points;
         const columns = headings.map((heading) => {
             const { unit, value } = COLUMNS[heading];
-            return { name: heading, heading, unit, values: points.map((point) => value(point) ?? null) };
+            return {
+                name: heading,
+                heading,
+                unit,
+                values: points.map((point) => value(point) ?? null),
+            };
         });
         return shown.show(new Table({ name, title: name, columns }));
     };
 }
 
-export const showChanges = pointTable("changes", ["Benchmark", "Metric", "Host", "Commit", "Date", "Before", "After", "Change", "Cause"], 8);
+export const showChanges = pointTable(
+    "changes",
+    ["Benchmark", "Metric", "Change", "Before", "After", "Commit", "Date", "Host", "Cause"],
+    8,
+);
 
-export const showResults = pointTable("results", ["Benchmark", "Metric", "Median", "Values", "Spread"], 50);
+export const showResults = pointTable(
+    "results",
+    ["Benchmark", "Metric", "Median", "Values", "Spread"],
+    50,
+);

@@ -1,7 +1,7 @@
 // One run of one benchmark: its figures, its causes, its flame graph and how that changed.
 import { recallAll, remember } from "./address.js";
 import { part, partsNamed } from "./data.js";
-import { button, card, choice, command, fill, h, hideTip } from "./dom.js";
+import { button, card, choice, command, fill, h, hideTip, prose } from "./dom.js";
 import { commitView, factList, tile } from "./facts.js";
 import { format, plural, quote } from "./format.js";
 import {
@@ -64,9 +64,13 @@ function causesCard(point) {
     const view = tableView(causes, {
         bar: "explained_pct",
         filter: (_, row) => rows.includes(row),
-        cells: { Detail: (table, row) => h("span", "prose", table.text("detail", row)) },
+        cells: { Detail: (table, row) => prose(table.text("detail", row)) },
     });
-    return card(["Causes"], h("p", "explanation", explained.join(" ")), rows.length > 0 && view);
+    return card(
+        ["Causes"],
+        h("p", "explanation", prose(explained.join(" "))),
+        rows.length > 0 && view,
+    );
 }
 
 /** @type {(rows: number[]) => HTMLElement} */
@@ -97,6 +101,11 @@ function profileCards(point) {
     if (!profiles.length) {
         const why = "To stay small, the page does not hold this run's profile. This draws it:";
         return [card(["Flame graph"], h("p", "explanation", why), commandsCard(rows))];
+    }
+    const metrics = profiles.map(({ name }) => name);
+    for (const profile of profiles) {
+        if (metrics.indexOf(profile.name) === metrics.lastIndexOf(profile.name)) continue;
+        profile.name += ` (${profile.source.table("stored").text("kind")})`;
     }
     const compared = profiles.filter(({ hasBase }) => hasBase);
     const baseRun = runs[stored.numbers("id").indexOf(stored.number("base", rows[0]))];

@@ -175,6 +175,14 @@ static void put_causes(struct table *table, struct db *db, int64_t run)
     }
 }
 
+// Such as of a benchmark that failed, and so has no point.
+static void warn_of_run(struct db *db, int64_t run, struct results *results)
+{
+    DB_EACH(row, db, "SELECT reason FROM losses WHERE run_id = ? ORDER BY 1 LIMIT 100",
+            db_integer(run))
+        results_warn(results, "in the latest run, %s", atom_slice(row_atom(row, 0)).data);
+}
+
 static struct error *fill_page(struct page *page, void *argument)
 {
     const struct dashboard *dashboard = argument;
@@ -200,6 +208,8 @@ static struct error *fill_page(struct page *page, void *argument)
         put_causes(causes, dashboard->db, run->key);
     }
     page_shorten(page, judged, MOST_EXPLANATIONS);
+    if (dashboard->path && runs.count)
+        warn_of_run(dashboard->db, runs.items[0].key, results);
     TRY(error_take(&dashboard->db->error));
     return dashboard->path ? add_history_profiles(page, dashboard, results) : NULL;
 }

@@ -133,6 +133,7 @@ static void embed_profile(struct page *page, const char *path, const struct stor
         *folded += report_profile(&source, most_nodes / metrics.count, 0, results) != NULL;
         struct table *table = results_add(results, "stored", "Stored as");
         table_put(table, "id", NULL, id_value(profile->key));
+        table_put(table, "kind", NULL, atom_value(profile->kind));
         table_end_row(table);
     }
 }
