@@ -1,5 +1,7 @@
 #include "analysis/summary.h"
 
+#include "analysis/bench/outcome.h"
+
 #include "analysis/heap/heap.h"
 
 struct seen_name {
@@ -116,4 +118,12 @@ void warn_of_losses(const struct model *model, const char *side, struct results 
             results_warn(results, "%s%s", prefix, loss_describe(loss));
     ARRAY_EACH(caution, &model->cautions)
         results_warn(results, "%s%s", prefix, atom_text(*caution));
+}
+
+void summarise_measurements(const struct model *model, struct results *results)
+{
+    SCOPED(bench_outcome_deinit) struct bench_outcome outcome = {0};
+    trials_add(&outcome.trials, SIDE_NEW, &model->measurements, DEFAULT_THRESHOLD_PCT);
+    judge(&outcome.trials);
+    analyse_trials(&outcome, true, results);
 }

@@ -17,6 +17,9 @@ struct census take_census(const struct model *model);
 struct table *begin_summary(const struct model *model, const struct census *census,
                             struct results *results);
 
+// Adds the table `benchmarks`.
+void summarise_measurements(const struct model *model, struct results *results);
+
 // Adds the table `losses`.
 void analyse_losses(const struct model *model, struct results *results);
 

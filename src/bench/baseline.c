@@ -23,12 +23,6 @@ atom describe_run(const struct run *run, const char *name)
     return atom_of_string(text.items ?: "This run");
 }
 
-static void add_reading(struct readings *readings, const struct measurement *row)
-{
-    ARRAY_PUSH(&readings->values, row->value);
-    readings->stddev = fmax(readings->stddev, row->stddev);
-}
-
 static double stored_threshold(const struct suite *suite, const struct measure *measure)
 {
     ARRAY_EACH(benchmark, &suite->benchmarks)
@@ -39,15 +33,13 @@ static double stored_threshold(const struct suite *suite, const struct measure *
 
 void add_stored_trials(struct bench *bench, const measurement_list *rows)
 {
-    trial_list *trials = &bench->outcome.trials;
-    ARRAY_EACH(row, rows) {
-        if (!measure_matches(&row->measure, bench->options->filter))
-            continue;
-        if (!trials->count || measure_compare(&ARRAY_LAST(trials)->measure, &row->measure) != 0)
-            ARRAY_PUSH(trials, (struct trial){row->measure, .threshold_pct = stored_threshold(
-                                                                bench->suite, &row->measure)});
-        add_reading(&ARRAY_LAST(trials)->sides[SIDE_NEW], row);
-    }
+    SCOPED(array_deinit) measurement_list chosen = {0};
+    ARRAY_EACH(row, rows)
+        if (measure_matches(&row->measure, bench->options->filter))
+            ARRAY_PUSH(&chosen, *row);
+    trials_add(&bench->outcome.trials, SIDE_NEW, &chosen, DEFAULT_THRESHOLD_PCT);
+    ARRAY_EACH(trial, &bench->outcome.trials)
+        trial->threshold_pct = stored_threshold(bench->suite, &trial->measure);
 }
 
 // Adds one run's values of the trial's measure, and returns their median; NaN if it has none.
@@ -66,7 +58,8 @@ static double add_base(struct bench *bench, struct trial *trial, const measureme
             warn_of(bench,
                     error_new("%s ran another command in the base: %s",
                               atom_text(measure.benchmark), atom_slice(row->measure.command).data));
-        add_reading(base, row);
+        ARRAY_PUSH(&base->values, row->value);
+        base->stddev = fmax(base->stddev, row->stddev);
     }
     if (base->values.count == before)
         return NAN;

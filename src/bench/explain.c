@@ -16,6 +16,7 @@ enum {
     LEAST_PAIRS = 3,
     MOST_PAIRS = 20,
     MOST_REPEATS = 20,
+    MOST_DISTORTION = 3,
     BUDGETS = 5,           // Of the benchmark's, that pooling may take.
     SUSPICIOUS_FACTOR = 2, // A side that is this much faster may have failed.
 };
@@ -27,6 +28,7 @@ struct inquiry {
     const struct benchmark *benchmark; // NULL if nothing can be run.
     struct run base;
     bool runnable[SIDES];
+    bool distorted;     // Its timelines are no evidence.
     const char *excuse; // Why there are no profiles.
     struct comparison_sources sources;
     struct project project;
@@ -39,7 +41,8 @@ static void gather_evidence(struct inquiry *inquiry)
     evidence_deinit(&inquiry->evidence);
     ARRAY_EACH(profile, &inquiry->bench->profiles) {
         const struct model *model = profile->model;
-        if (model->run.benchmark != inquiry->name)
+        if (model->run.benchmark != inquiry->name ||
+            (inquiry->distorted && slice_is(atom_slice(model->run.label), TIMELINE)))
             continue;
         ARRAY_PUSH(&inquiry->evidence.profiles[profile->side], model);
         bool known = !model->run.source;
@@ -125,15 +128,36 @@ static bool try_profiles(struct inquiry *inquiry, const char *label, size_t want
     return done;
 }
 
+// Where waits can be had only through ptrace, a program that makes many system calls is slowed past
+// recognition. If it is CPU time that rose, CPU samples alone then tell more.
+static const char *choose_collectors(struct inquiry *inquiry, const struct regression *regression)
+{
+    if (!try_profiles(inquiry, TIMELINE, 1) || !count_profiles(inquiry, SIDE_BASE, TIMELINE))
+        return "cpu";
+    const struct trial *wall = regression_trial(regression, "wall");
+    double cpu_rise = trial_rise(regression_trial(regression, "user")) +
+                      trial_rise(regression_trial(regression, "system"));
+    if (!inquiry->runnable[SIDE_BASE] || cpu_rise < trial_rise(wall) / 2)
+        return TIMELINE;
+    ARRAY_EACH(profile, &inquiry->bench->profiles) {
+        const struct model *model = profile->model;
+        bool traced = false;
+        ARRAY_EACH(loss, &model->losses)
+            traced |= slice_contains(atom_slice(loss->key), "with ptrace");
+        inquiry->distorted |= traced && model->run.benchmark == inquiry->name &&
+                              slice_is(atom_slice(model->run.label), TIMELINE) &&
+                              (double)span_duration(model->extent) / profile_executions(model) >
+                                  MOST_DISTORTION * trial_median(wall, profile->side);
+    }
+    return inquiry->distorted ? "cpu" : TIMELINE;
+}
+
 static void investigate_time(struct inquiry *inquiry, const struct regression *regression,
                              struct explanation *explanation)
 {
     int64_t until_ns = monotonic_ns() +
                        BUDGETS * (inquiry->benchmark ? inquiry->benchmark->settings.budget_ns : 0);
-    const char *label =
-        try_profiles(inquiry, TIMELINE, 1) && count_profiles(inquiry, SIDE_BASE, TIMELINE)
-            ? TIMELINE
-            : "cpu";
+    const char *label = choose_collectors(inquiry, regression);
     bool counted_calls = false, counted_heap = false;
     for (size_t pairs = 1; pairs <= MOST_PAIRS && !interrupt_pending(); pairs++) {
         bool going = try_profiles(inquiry, label, pairs) && inquiry->runnable[SIDE_NEW];

@@ -5,8 +5,6 @@
 #include "analysis/bench/change_points.h"
 #include "store/database.h"
 
-#define DEFAULT_THRESHOLD_PCT 5.0
-
 // One commit. If it was measured several times their values are pooled, and `run` is the latest.
 // A run without a commit is a point of its own.
 struct point {

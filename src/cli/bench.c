@@ -30,8 +30,9 @@ static const struct option options[] = {
     {"runs", 0, "N", "timed runs a side (default: as the budget allows)"},
     {"budget", 0, "TIME", "for one side of one benchmark (default: 3s)"},
     {"timeout", 0, "TIME", "for one run (default: 10m)"},
-    {"threshold", 0, "[METRIC=]PERCENT",
-     "the least change that counts, or off (default: 5%); may be repeated"},
+    {"threshold", 0, "PERCENT",
+     "the least change that counts (default: 5%), or off;\nMETRIC=PERCENT for one metric; may be "
+     "repeated"},
     {"profile", 0, "LIST",
      "store profiles too: cpu, wait, heap, syscalls or the suite's profilers"},
     {"no-explain", 0, NULL, "do not profile regressions"},

@@ -1,4 +1,5 @@
 // sonde diff: what changed between two runs, or two sets of runs.
+#include "analysis/bench/outcome.h"
 #include "analysis/gate.h"
 #include "analysis/summary.h"
 #include "cli/common.h"
@@ -42,18 +43,34 @@ static struct error *find_sides(const struct args *args, struct sides *sides)
 }
 
 static struct error *add_run(const struct args *args, enum side side, const char *input,
-                             struct comparison *comparison, struct results *results)
+                             struct comparison *comparison, trial_list *trials,
+                             struct results *results)
 {
     struct load_options loading;
     TRY(args_load_options(args, COMPARISON_NEEDS, &loading));
     loading.strict |= args_flag(args, "fail-above");
     SCOPED(model_deinit) struct model model = {0};
     TRY(load_inputs(args, &(string_list){&input, 1, 1}, &loading, &model));
-    if (!model.operations.count && !model.samples.count)
+    if (!model.operations.count && !model.samples.count && !model.measurements.count)
         return error_new("%s holds no calls, spans or samples to compare", input);
     warn_of_losses(&model, side == SIDE_BASE ? "base" : "new", results);
-    comparison_add(comparison, side, &model);
+    if (model.operations.count || model.samples.count)
+        comparison_add(comparison, side, &model);
+    trials_add(trials, side, &model.measurements, DEFAULT_THRESHOLD_PCT);
     return NULL;
+}
+
+static struct error *compare_benchmarks(const struct args *args, const struct comparison *others,
+                                        struct bench_outcome *timed, struct results *results)
+{
+    if (others->runs[SIDE_BASE] || others->runs[SIDE_NEW])
+        return error_new("results of benchmarks can be compared only with other such results");
+    if (args_flag(args, "fail-above"))
+        return error_usage(
+            "to gate on results of benchmarks, import them and run `sonde bench --new latest`");
+    judge(&timed->trials);
+    analyse_trials(timed, true, results);
+    return show_results(args, results);
 }
 
 static struct error *run_diff(const struct args *args)
@@ -67,9 +84,13 @@ static struct error *run_diff(const struct args *args)
 
     SCOPED(results_deinit) struct results results = {0};
     SCOPED(comparison_deinit) struct comparison comparison = {0};
+    SCOPED(bench_outcome_deinit)
+    struct bench_outcome timed = {.names = {atom_of_string("base"), atom_of_string("New")}};
     for (enum side side = 0; side < SIDES; side++)
         ARRAY_EACH(input, &sides.inputs[side])
-            TRY(add_run(args, side, *input, &comparison, &results));
+            TRY(add_run(args, side, *input, &comparison, &timed.trials, &results));
+    if (timed.trials.count)
+        return compare_benchmarks(args, &comparison, &timed, &results);
     SCOPED(changes_deinit) struct changes changes = {0};
     TRY(find_changes(&comparison, &results, &changes));
 

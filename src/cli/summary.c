@@ -20,6 +20,8 @@ static struct error *run_summary(const struct args *args)
         summarise_samples(&model, &results);
     if (io_total(&model).count)
         analyse_findings(&model, &results);
+    if (model.measurements.count)
+        summarise_measurements(&model, &results);
     analyse_losses(&model, &results);
     return show_results(args, &results);
 }

@@ -30,17 +30,19 @@ enum wait_kind wait_kind_of(stack_id stack)
         {"read write splice", WAIT_STREAM},
     };
     enum wait_kind kind = WAIT_DEVICE;
+    bool in_futex = false;
     for (int looked = 0; stack && looked < TELLING_FRAMES; stack = stack_caller(stack), looked++) {
         struct slice name = atom_slice(frame_get(stack_leaf(stack))->function);
         // Every kind of synchronisation ends in these, so only their callers tell which it is.
         if (!name.size || has_any(name, "futex syscall")) {
             kind = WAIT_PARTNER;
+            in_futex |= has_any(name, "futex");
             continue;
         }
         for (size_t i = 0; i < COUNT_OF(rules); i++)
             if (has_any(name, rules[i].words))
                 return kind == WAIT_PARTNER && rules[i].kind != WAIT_LOCK &&
-                               rules[i].kind != WAIT_SLEEP
+                               (rules[i].kind != WAIT_SLEEP || in_futex)
                            ? WAIT_PARTNER
                            : rules[i].kind;
         if (kind == WAIT_DEVICE)
@@ -76,6 +78,8 @@ atom frame_plain_name(const struct frame *frame)
                               strstr(name.data, "_evex");
         name.size = variant ? (size_t)(variant - name.data) : name.size;
     }
+    if (slice_is(name, "_find_and_load")) // Python's.
+        name = slice_of("import");
     SCOPED(text_deinit) struct text text = {0};
     abbreviate_templates(&text, name);
     for (size_t i = 0; i < text.count; i++) // Sentences set names between backticks.

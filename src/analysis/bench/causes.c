@@ -4,7 +4,7 @@
 
 // In standard errors.
 #define CLEAR 2.5
-#define SETTLED 5.0
+#define SETTLED 6.0
 
 // Of the rise.
 #define LEAST_SHARE 0.05
@@ -81,6 +81,26 @@ static void pass_blame_to_callers(struct ledger *ledger, double least)
     }
 }
 
+// A stack that is starting a child often cannot be unwound. That child's time goes to whoever is
+// seen waiting for the same program; and a shell's, to whoever waits for any.
+static void adopt_orphans(struct ledger *ledger)
+{
+    ARRAY_EACH(orphan, &ledger->entries) {
+        if (orphan->key.culprit || orphan->key.expense != EXPENSE_PROGRAM)
+            continue;
+        struct slice name = atom_slice(orphan->key.callee);
+        bool shell = slice_is(name, "sh") || slice_is(name, "dash") || slice_is(name, "bash");
+        struct entry *parent = NULL;
+        ARRAY_EACH(other, &ledger->entries)
+            if (other->key.culprit && other->key.expense == EXPENSE_PROGRAM &&
+                (shell || other->key.callee == orphan->key.callee) &&
+                spent_rise(other) > (parent ? spent_rise(parent) : 0))
+                parent = other;
+        if (parent)
+            absorb(parent, orphan);
+    }
+}
+
 static void accuse(struct explanation *explanation, const struct entry *entry, double rise)
 {
     struct suspect_key key = {entry->key.culprit, entry->key.path,
@@ -143,12 +163,24 @@ static double kernel_cost(const struct count *count)
 {
     struct slice name = atom_slice(count->key.name);
     bool spawns = slice_contains(name, "fork") || slice_contains(name, "clone");
-    if (!count->key.culprit || count->key.counted > COUNTED_ALLOCATED)
+    if (count->key.counted > COUNTED_ALLOCATED)
         return 0;
     if (count->key.counted == COUNTED_ALLOCATED)
         return fmax(0, count_rise(count->bytes) / 20);
     return fmax(0,
                 count_rise(count->times) * (spawns ? 300000 : 500) + count_rise(count->bytes) / 5);
+}
+
+// The stacks of an interpreted program's calls may lack its frames, which the CPU samples have.
+static struct user_function find_caller(const struct ledger *ledger, const struct count *count)
+{
+    const struct entry *best = NULL;
+    ARRAY_EACH(entry, &ledger->entries)
+        if (entry->key.callee &&
+            slice_contains(atom_slice(count->key.name), atom_text(entry->key.callee)) &&
+            spent_rise(entry) > (best ? spent_rise(best) : 0))
+            best = entry;
+    return best && !count->key.culprit ? best->function : count->function;
 }
 
 // An ordinary user may be unable to sample the kernel. The timed runs still tell how much system
@@ -166,9 +198,10 @@ static void accuse_unseen(struct explanation *explanation, struct ledger *ledger
         if (!(part > 0))
             continue;
         bool call = count->key.counted == COUNTED_CALL;
-        struct entry entry = {{count->key.culprit, count->key.path, count->key.culprit, 0,
-                               count->key.name, call ? EXPENSE_LIBRARY_CPU : EXPENSE_ALLOCATOR_CPU},
-                              count->function,
+        struct user_function function = find_caller(ledger, count);
+        struct entry entry = {{function.name, function.path, function.name, 0, count->key.name,
+                               call ? EXPENSE_LIBRARY_CPU : EXPENSE_ALLOCATOR_CPU},
+                              function,
                               .spent = {0, part}};
         for (size_t run = 0; run < ledger->runs[SIDE_NEW]; run++)
             ARRAY_PUSH(&entry.effect.runs[SIDE_NEW], part);
@@ -198,11 +231,13 @@ static void rank(struct explanation *explanation, const struct ledger *ledger, d
     ARRAY_EACH(suspect, &explanation->suspects)
         suspect->rise = ledger_rise(ledger, &suspect->effect);
     MAP_SORT(&explanation->suspects, by_rise);
+    // The spread of a few runs is itself uncertain, and many functions are looked at.
+    double wary = CLEAR + 16 / (double)(ledger->runs[SIDE_BASE] + ledger->runs[SIDE_NEW]);
     size_t kept = 0;
     double sum = 0, doubtful = 0;
     ARRAY_EACH(suspect, &explanation->suspects) {
         bool large = suspect->rise.amount > 0 && suspect->rise.amount >= LEAST_SHARE * scale;
-        if (large && suspect->rise.clarity >= CLEAR && kept < MOST_CAUSES) {
+        if (large && suspect->rise.clarity >= (kept ? wary : CLEAR) && kept < MOST_CAUSES) {
             sum += suspect->rise.amount;
             explanation->suspects.items[kept++] = *suspect;
         } else {
@@ -260,6 +295,7 @@ void find_causes(const struct regression *regression, const struct evidence *evi
 
     double least =
         fmax(explanation->expected, ledger_rise(&ledger, &ledger.total).amount) * LEAST_SHARE / 2;
+    adopt_orphans(&ledger);
     cancel_moves(&ledger, fabs(least));
     pass_blame_to_callers(&ledger, fabs(least));
     ARRAY_EACH(entry, &ledger.entries) {

@@ -3,6 +3,8 @@
 
 #include "analysis/statistics.h"
 
+#define DEFAULT_THRESHOLD_PCT 5.0 // The least change that counts.
+
 struct change_point {
     size_t index;         // Of the first value at the new level.
     double before, after; // The medians of the stretches on either side.

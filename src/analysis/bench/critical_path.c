@@ -30,7 +30,7 @@ struct thread {
     struct sample_key sample;
     event_list events; // By start.
     struct span life;
-    bool ticks;  // It does little but wake from the same wait, again and again.
+    int64_t tick_ns;
     bool walked; // It is in the chain of waiters that is being followed.
 };
 
@@ -94,11 +94,28 @@ static int64_t cpu_until(const struct thread *thread, int64_t at_ns)
     return last ? last->cpu_before_ns + last->cpu_ns : 0;
 }
 
+// The mean length of its waits, if it does little but wake from a timer again and again; else 0.
+static int64_t find_tick(const struct thread *thread, int64_t cpu_ns)
+{
+    const struct event *longest = NULL;
+    ARRAY_EACH(event, &thread->events)
+        if (!longest || event->end_ns - event->start_ns > longest->end_ns - longest->start_ns)
+            longest = event;
+    int64_t idle_ns = 0, count = 0, life_ns = span_duration(thread->life);
+    ARRAY_EACH(event, &thread->events) {
+        if (is_wait(event) && (event->stack == longest->stack || event->kind == WAIT_SLEEP)) {
+            idle_ns += event->end_ns - event->start_ns;
+            count++;
+        }
+    }
+    return count >= LEAST_POLLS && idle_ns > life_ns / 2 && cpu_ns < life_ns / 8 ? idle_ns / count
+                                                                                 : 0;
+}
+
 static void finish_thread(struct walk *walk, struct thread *thread)
 {
     ARRAY_SORT(&thread->events, by_start);
-    const struct event *longest = NULL;
-    int64_t cpu_ns = 0, same_ns = 0, same_count = 0;
+    int64_t cpu_ns = 0;
     ARRAY_EACH(event, &thread->events) {
         event->thread = thread;
         event->cpu_before_ns = cpu_ns;
@@ -106,17 +123,9 @@ static void finish_thread(struct walk *walk, struct thread *thread)
         span_join(&thread->life, (struct span){event->start_ns, event->end_ns});
         if (!is_wait(event))
             ARRAY_PUSH(&walk->samples, *event);
-        else if (!longest || event->end_ns - event->start_ns > longest->end_ns - longest->start_ns)
-            longest = event;
     }
-    ARRAY_EACH(event, &thread->events) {
-        if (longest && event->stack == longest->stack && is_wait(event)) {
-            same_ns += event->end_ns - event->start_ns;
-            same_count++;
-        }
-    }
-    thread->ticks = same_count >= LEAST_POLLS && same_ns > span_duration(thread->life) / 10 * 8 &&
-                    cpu_ns < span_duration(thread->life) / 20;
+    // A process that mostly waits for its children is no timer.
+    thread->tick_ns = thread->key.pid == thread->key.tid ? 0 : find_tick(thread, cpu_ns);
 }
 
 static struct thread *thread_of(struct walk *walk, struct sample_key key)
@@ -164,9 +173,14 @@ static int64_t doubt(const struct thread *other, struct span wait)
         return INT64_MAX;
     int64_t slack_ns = max_i64(SLACK_NS, span_duration(wait) / 20);
     int64_t ended_ns = wait.end_ns - other->life.end_ns;
-    if (ended_ns >= -COINCIDENT_NS)
-        return ended_ns > slack_ns ? INT64_MAX
-                                   : llabs(ended_ns) + (other->ticks ? 3 * slack_ns : 0);
+    if (ended_ns > slack_ns)
+        return INT64_MAX;
+    if (ended_ns >= 0 &&
+        other->tick_ns) // The faster it ticks, the likelier its last tick fell there.
+        return 3 * slack_ns +
+               (int64_t)((double)slack_ns * (double)ended_ns / (double)(ended_ns + other->tick_ns));
+    if (ended_ns >= 0)
+        return ended_ns;
 
     size_t count = count_before(&other->events, wait.end_ns);
     while (count && other->events.items[count - 1].kind == WAIT_CORE)
@@ -178,7 +192,7 @@ static int64_t doubt(const struct thread *other, struct span wait)
         if (last->end_ns > wait.end_ns && (last->start_ns <= wait.start_ns || since_ns > slack_ns))
             return INT64_MAX;
     }
-    if (other->ticks)
+    if (other->tick_ns)
         return since_ns > COINCIDENT_NS ? INT64_MAX : 4 * slack_ns + since_ns;
     return slack_ns + min_i64(since_ns, slack_ns);
 }
@@ -229,7 +243,7 @@ static struct thread *find_polled(const struct walk *walk, const struct event *f
         bool rested = busy_ns > (last->end_ns - first->start_ns) / 3 &&
                       cpu_until(other, last->end_ns + SLACK_NS) == cpu_until(other, last->end_ns) &&
                       cpu_until(other, from_ns - SLACK_NS) < cpu_until(other, last->end_ns);
-        if (!other->walked && !other->ticks && (ended || rested) && busy_ns > most_ns) {
+        if (!other->walked && !other->tick_ns && (ended || rested) && busy_ns > most_ns) {
             most_ns = busy_ns;
             best = other;
         }

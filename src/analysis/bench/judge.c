@@ -1,6 +1,5 @@
 #include "analysis/bench/judge.h"
 
-#include "analysis/bench/change_points.h"
 #include "analysis/significance.h"
 
 #include <math.h>
@@ -27,6 +26,23 @@ void trials_deinit(trial_list *trials)
         }
     }
     array_deinit(trials);
+}
+
+void trials_add(trial_list *trials, enum side side, const measurement_list *rows,
+                double threshold_pct)
+{
+    size_t at = 0;
+    ARRAY_EACH(row, rows) {
+        if (row == rows->items || measure_compare(&row->measure, &row[-1].measure) != 0)
+            for (at = 0; at < trials->count &&
+                         measure_compare(&trials->items[at].measure, &row->measure) != 0;)
+                at++;
+        if (at == trials->count)
+            ARRAY_PUSH(trials, (struct trial){row->measure, .threshold_pct = threshold_pct});
+        struct readings *readings = &trials->items[at].sides[side];
+        ARRAY_PUSH(&readings->values, row->value);
+        readings->stddev = fmax(readings->stddev, row->stddev);
+    }
 }
 
 struct trial *find_trial(const trial_list *trials, atom benchmark, const char *metric)

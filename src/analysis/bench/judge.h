@@ -1,6 +1,7 @@
 // judge.h: whether a measure got worse, beyond noise and by enough to matter.
 #pragma once
 
+#include "analysis/bench/change_points.h"
 #include "analysis/comparison.h"
 
 #define SIGNIFICANCE 0.05
@@ -38,6 +39,10 @@ struct trial {
 typedef ARRAY(struct trial) trial_list;
 
 void trials_deinit(trial_list *trials);
+
+// Adds each value to that side of its measure's trial, which is added if need be.
+void trials_add(trial_list *trials, enum side side, const measurement_list *rows,
+                double threshold_pct);
 
 // NULL if there is none.
 struct trial *find_trial(const trial_list *trials, atom benchmark, const char *metric);

@@ -232,7 +232,12 @@ static void excuse_old_waits(struct ledger *ledger)
     ARRAY_EACH(entry, &ledger->entries) {
         const struct entry *all = MAP_FIND(&ledger->waits, &entry->key);
         double rise = entry->spent[SIDE_NEW] - entry->spent[SIDE_BASE];
-        if (all && rise > 0 && all->spent[SIDE_NEW] - all->spent[SIDE_BASE] < rise / 2) {
+        // Some of its stacks may have lost their callers.
+        struct entry_key cut = {.callee = entry->key.callee, .expense = EXPENSE_WAIT};
+        const struct entry *nameless = entry->key.culprit ? MAP_FIND(&ledger->waits, &cut) : NULL;
+        double lost =
+            nameless ? fmin(0, nameless->spent[SIDE_NEW] - nameless->spent[SIDE_BASE]) : 0;
+        if (all && rise > 0 && all->spent[SIDE_NEW] - all->spent[SIDE_BASE] + lost < rise / 2) {
             amounts_deinit(&entry->effect);
             entry->spent[SIDE_BASE] = entry->spent[SIDE_NEW] = 0;
         }

@@ -84,8 +84,7 @@ static void put_trial(struct table *table, const struct trial *trial, bool compa
     table_end_row(table);
 }
 
-static void add_benchmarks(const struct bench_outcome *outcome, bool every_row,
-                           struct results *results)
+void analyse_trials(const struct bench_outcome *outcome, bool every_row, struct results *results)
 {
     atom base = outcome->names[SIDE_BASE];
     atom title =
@@ -234,7 +233,7 @@ void analyse_outcome(const struct bench_outcome *outcome, bool every_row, struct
     struct table *table = add_prose(results, "summary", NULL);
     ARRAY_EACH(account, &outcome->accounts)
         put_passage(table, account->sentence, 0);
-    add_benchmarks(outcome, every_row, results);
+    analyse_trials(outcome, every_row, results);
     add_causes(outcome, results);
     table = add_prose(results, "changes", NULL);
     ARRAY_EACH(account, &outcome->accounts)

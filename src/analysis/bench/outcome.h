@@ -43,6 +43,9 @@ const struct account *find_account(const struct bench_outcome *outcome, const st
 // `every_row`, user and system time have rows only where they alone show a regression.
 void analyse_outcome(const struct bench_outcome *outcome, bool every_row, struct results *results);
 
+// Only the first of them.
+void analyse_trials(const struct bench_outcome *outcome, bool every_row, struct results *results);
+
 // Such as "12.3 ms ±2%", with the wider side of the interval.
 struct value estimate_value(struct estimate estimate, atom unit);
 

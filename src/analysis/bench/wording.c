@@ -114,13 +114,22 @@ static atom add_call_names(struct wording *wording, const struct count *best)
     return names.items[0];
 }
 
+// The stack of a call may lack the frames of an interpreted program, which the CPU samples have.
+static bool is_its_call(const struct suspect *suspect, const struct count *count)
+{
+    atom sampled = suspect->leaders[EXPENSE_LIBRARY_CPU].key.callee;
+    return count->key.culprit == suspect->key.culprit
+               ? count->key.path == suspect->key.path
+               : !count->key.culprit && sampled &&
+                     slice_contains(atom_slice(count->key.name), atom_text(sampled));
+}
+
 static bool describe_calls(struct wording *wording)
 {
     const struct suspect *suspect = wording->suspect;
     const struct count *best = NULL;
     ARRAY_EACH(count, &wording->explanation->counts)
-        if (count->key.counted == COUNTED_CALL && count->key.culprit == suspect->key.culprit &&
-            count->key.path == suspect->key.path &&
+        if (count->key.counted == COUNTED_CALL && is_its_call(suspect, count) &&
             (count_jumped(count->times) || count_jumped(count->bytes)) &&
             (!best || count_rise(count->time_ns) > count_rise(best->time_ns)))
             best = count;
@@ -128,7 +137,7 @@ static bool describe_calls(struct wording *wording)
     if (!best || count_rise(best->time_ns) < suspect->rise.amount / 8)
         return false;
     bool more = count_jumped(best->times);
-    wording->function = best->function;
+    wording->function = best->function.name ? best->function : wording->function;
     atom call = best->key.name;
     if (more)
         call = add_call_names(wording, best);
@@ -175,11 +184,13 @@ static void describe_program(struct wording *wording, const struct entry *leader
     atom program = leader->key.callee;
     const struct count *starts = MAP_FIND(&wording->explanation->counts,
                                           (&(struct count_key){0, 0, program, COUNTED_PROCESS}));
-    text_printf(&wording->detail, "time in the child process `%s`", atom_text(program));
-    add_rise(wording, "process", "ns", wording->suspect->spent[EXPENSE_PROGRAM]);
     if (starts && count_jumped(starts->times) && starts->times[SIDE_NEW] > 1)
-        text_printf(&wording->detail, " as its runs went from %.0f to %.0f",
-                    starts->times[SIDE_BASE], starts->times[SIDE_NEW]);
+        text_printf(&wording->detail,
+                    "the child process `%s` runs %.0f times instead of %.0f, and its time",
+                    atom_text(program), starts->times[SIDE_NEW], starts->times[SIDE_BASE]);
+    else
+        text_printf(&wording->detail, "time in the child process `%s`", atom_text(program));
+    add_rise(wording, "process", "ns", wording->suspect->spent[EXPENSE_PROGRAM]);
     add_origin(wording, "from");
     name_call(wording, program);
 }
