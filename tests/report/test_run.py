@@ -259,6 +259,20 @@ def test_a_huge_profile_is_folded_to_fit_and_the_page_says_so(show):
     assert (first["Function"], first["Self"]) == ("leaf", "8,000")
 
 
+def test_ranges_get_a_coarser_graph_without_coarsening_the_whole_run(show):
+    """Sixteen metrics share the room, which leaves 15,000 cells for these 20,000."""
+    text = "".join(perf_sample(["x"], event=f"event{i}") for i in range(15))
+    for step in range(100):
+        at = f"5.{step:02}5000"
+        text += "".join(perf_sample(["main", f"f{i}"], at=at) for i in range(200))
+        text += perf_sample(["main", "early" if step < 50 else "late"], at=at, period=200_000)
+    page = show(write(text))
+    assert page.locator(".box").count() == 3 + 2 + 200
+    expect(page.locator("#omitted")).to_contain_text("for a range, calls thinner than")
+    page.get_by_label("Start of the range").select_option("500ms")
+    assert sorted(boxes(page)[3:]) == [("late", 3, 50), ("…", 3, 50)]
+
+
 def test_without_uplot_the_page_says_how_to_get_its_charts(show):
     text = run("report", two_phases()).stdout
     Path("out.html").write_text(re.sub(r"^var uPlot=.*$", "", text, flags=re.M))

@@ -131,7 +131,9 @@ export class ProfileView {
     }
 
     weigh() {
-        if (!this.compared) return new Weighed(this.profile, currentRange(), null);
+        const range = currentRange();
+        if (!this.compared)
+            return new Weighed(range ? this.profile.forRanges : this.profile, range, null);
         return new Weighed(this.profile, null, this.shares ? "shares" : "amounts");
     }
 
@@ -157,7 +159,8 @@ export class ProfileView {
             h("span", "key shrank", "shrank"),
             "The coloured part of a box is its net change. The table has each function's own. ",
         ];
-        const folded = profile.folded && ` To keep the page small, ${profile.folded}`;
+        const folded =
+            weighed.profile.folded && ` To keep the page small, ${weighed.profile.folded}`;
         const ranged = range &&
             !follows &&
             !compared && [

@@ -46,13 +46,20 @@ function lazily(make) {
 }
 
 export class Profile {
-    /** @param {Part} source */
-    constructor(source) {
-        const [metric, nodes] = [source.table("metric"), source.table("nodes")];
+    /**
+     * @param {Part} source
+     * @param {string} tree The name of its table.
+     */
+    constructor(source, tree = "nodes") {
+        const [metric, nodes] = [source.table("metric"), source.table(tree)];
         this.source = source;
+        this.nodes = nodes;
+        const coarser = tree === "nodes" && source.find("range_nodes");
+        /** @type {Profile} The one whose nodes are split by step. */
+        this.forRanges = coarser ? new Profile(source, coarser.name) : this;
         this.name = metric.text("name");
         this.unit = String(metric.column("total")?.unit);
-        this.folded = metric.text("folded");
+        this.folded = metric.text(`${tree}_folded`);
         this.counts = metric.value("samples") === null ? "" : metric.text("counts");
         this.cells = source.find("node_steps");
         this.hasBase = Boolean(nodes.column("base"));
@@ -79,13 +86,12 @@ export class Profile {
 /** A profile's weights for a range, or beside its base. */
 export class Weighed {
     /**
-     * @param {Profile} profile
+     * @param {Profile} profile With a range, its `forRanges`.
      * @param {import("./range.js").Range | null} range
      * @param {"amounts" | "shares" | null} compare
      */
     constructor(profile, range, compare) {
-        const nodes = profile.source.table("nodes");
-        const { cells, parents } = profile;
+        const { nodes, cells, parents } = profile;
         const [values, samples] = ["self", "samples"].map((key) =>
             range && cells ? [...sumSteps(cells, key, parents.length, range)] : nodes.numbers(key),
         );

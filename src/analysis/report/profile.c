@@ -165,7 +165,7 @@ static bool fold_cells(struct folder *folder, size_t most)
 {
     const struct profile_source *source = folder->source;
     map_deinit(&folder->cells);
-    for (size_t i = 0; source->steps && i < rows_of(source->metric); i++) {
+    for (size_t i = 0; i < rows_of(source->metric); i++) {
         const struct sample_row *row = &source->metric->rows[i];
         int64_t step = step_of_time(source->steps, source->model, row->key.start_ns);
         if (step == UNKNOWN)
@@ -224,28 +224,44 @@ static const char *describe_folding(const struct folder *folder, double least_sh
     return atom_text(atom_of(text_slice(&text)));
 }
 
+// Folds ever wider calls away until the nodes, and if asked the cells, are few enough. This
+// ends, since above a share of 1 there are only the root and its fold.
+static const char *fold(struct folder *folder, double *least_share, size_t most_nodes,
+                        const size_t *most_cells)
+{
+    while (!fold_nodes(folder, *least_share, most_nodes + 2) ||
+           (most_cells && !fold_cells(folder, *most_cells + MAX_STEPS)))
+        *least_share = fmax(*least_share * 1.4, 1e-6);
+    return describe_folding(folder, *least_share);
+}
+
 const char *report_profile(const struct profile_source *source, size_t most_nodes,
                            size_t most_cells, struct results *results)
 {
     SCOPED(folder_deinit) struct folder folder;
     folder_init(&folder, source);
-    // This ends, since above a share of 1 there are only the root and its fold.
     double least_share = 0;
-    while (!fold_nodes(&folder, least_share, most_nodes + 2) ||
-           !fold_cells(&folder, most_cells + MAX_STEPS))
-        least_share = fmax(least_share * 1.4, 1e-6);
+    const char *folded = fold(&folder, &least_share, most_nodes, NULL);
+    put_nodes(&folder, results_add(results, "nodes", "Calls"));
+    double whole_share = least_share;
+    const char *in_range =
+        source->steps ? fold(&folder, &least_share, most_nodes, &most_cells) : NULL;
+    if (least_share > whole_share)
+        put_nodes(&folder, results_add(results, "range_nodes", "Calls, for ranges"));
+    put_cells(&folder, results_add(results, "node_steps", "Calls by step"));
 
     const struct metric *metric = source->metric;
-    const char *folded = describe_folding(&folder, least_share);
     struct table *table = results_add(results, "metric", "Metric");
     table_put(table, "name", NULL, atom_value(metric->name));
     table_put(table, "total", NULL, weight_value(metric, metric->total));
     table_put(table, "samples", NULL,
               count_value(metric_has_samples(metric) ? metric->samples : UNKNOWN));
     table_put(table, "counts", NULL, text_value(metric_count_name(metric)));
-    table_put(table, "folded", NULL, text_value(folded));
+    table_put(table, "nodes_folded", NULL, text_value(folded));
+    table_put(table, "range_nodes_folded", NULL, text_value(in_range));
     table_end_row(table);
-    put_nodes(&folder, results_add(results, "nodes", "Calls"));
-    put_cells(&folder, results_add(results, "node_steps", "Calls by step"));
+    if (least_share > whole_share && in_range)
+        return atom_text(
+            atom_printf("%s%s a range, %s", folded ?: "", folded ? " For" : "for", in_range));
     return folded;
 }

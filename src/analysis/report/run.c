@@ -10,7 +10,7 @@ enum {
     // For all of a run's metrics together.
     MOST_FUNCTIONS = 3000,
     MOST_NODES = 30000,
-    MOST_CELLS = 90000,
+    MOST_CELLS = 120000,
 };
 
 void report_facts(const struct model *model, struct results *results)

@@ -3,8 +3,7 @@
 #include "analysis/report/profile.h"
 #include "base/units.h"
 #include "cli/report/dashboard.h"
-
-#include <inttypes.h>
+#include "model/finish.h"
 
 enum {
     MOST_PROFILES = 400,
@@ -105,20 +104,23 @@ static int most_wanted_first(const void *first, const void *second)
     return COMPARE(b->wanted, a->wanted) ?: COMPARE(b->at_ns, a->at_ns) ?: COMPARE(a->key, b->key);
 }
 
-static struct error *load_profile(const char *path, int64_t id, struct model *model_out)
+// Through the open database, since `load` would open it and search it again for each.
+static struct error *load_profile(struct db *db, int64_t id, struct model *model_out)
 {
-    const char *input = atom_text(atom_printf("%s:%" PRId64, path, id));
-    return load(&(string_list){&input, 1, 1},
-                &(struct load_options){.query = {.needs = NEED_SAMPLES, .threads = 1}}, model_out);
+    struct query query = {.needs = NEED_SAMPLES, .threads = 1};
+    SCOPED(builder_deinit) struct builder builder;
+    builder_init(&builder, &query);
+    TRY(database_load_run(db, id, &builder));
+    return model_finish(&builder, 1, &query, model_out);
 }
 
-static void embed_profile(struct page *page, const char *path, const struct stored_profile *profile,
+static void embed_profile(struct page *page, struct db *db, const struct stored_profile *profile,
                           size_t most_nodes, int64_t *folded)
 {
     SCOPED(model_deinit) struct model model = {0}, base = {0};
-    struct error *error = load_profile(path, profile->key, &model);
+    struct error *error = load_profile(db, profile->key, &model);
     if (!error && profile->base != UNKNOWN)
-        error = load_profile(path, profile->base, &base);
+        error = load_profile(db, profile->base, &base);
     if (error) { // One bad profile must not cost the whole history.
         results_warn(page_add(page, "unread"), "a profile is left out: %s", error->message);
         error_destroy(error);
@@ -164,7 +166,7 @@ struct error *add_history_profiles(struct page *page, const struct dashboard *da
         put_profile(table, &all[i]);
     int64_t folded = 0;
     for (size_t i = 0; i < embedded; i++)
-        embed_profile(page, dashboard->path, &all[i],
+        embed_profile(page, dashboard->db, &all[i],
                       min_size(MOST_NODES_EACH, page_limit(page, MOST_NODES) / embedded), &folded);
     if (embedded < count)
         page_note_folded(page,
