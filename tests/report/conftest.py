@@ -2,7 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import SANITIZED, run
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
@@ -31,12 +31,15 @@ def page(browser):
 
 
 @pytest.fixture
-def show(page):
+def show(request):
     """Opens the report of these words, and waits for its charts and flame graphs."""
 
     def open_report(*words, address=""):
         if words:
             run("report", *words, "-o", "out.html")
+        if SANITIZED:
+            pytest.skip("the page is made, and only the plain build's is opened")
+        page = request.getfixturevalue("page")
         page.goto("about:blank")
         page.goto(Path("out.html").absolute().as_uri() + address)
         expect(page.locator(".chart:empty:visible, .boxes:empty")).to_have_count(0)
