@@ -42,6 +42,7 @@ stress:
 
 fuzz:
 	@scripts/setup build test fuzz
+	@$(MAKE) --no-print-directory all
 	CC=clang CXX=clang++ cmake -S . -B build/fuzz --log-level=WARNING >/dev/null \
 		-DSONDE_FUZZ=ON -DSONDE_MPI=OFF -DSONDE_SANITIZE=address,undefined
 	@cmake --build build/fuzz -j $(JOBS) --target fuzz_reader -- --no-print-directory
