@@ -54,7 +54,7 @@ endforeach()
 add_executable(sonde src/cli/main.c)
 target_link_libraries(sonde PRIVATE core)
 
-include(cmake/install.cmake OPTIONAL)
+include(cmake/install.cmake)
 
 if(SONDE_FUZZ)
   target_compile_options(core PRIVATE -fsanitize=fuzzer-no-link)

@@ -3,7 +3,7 @@
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 VENV := build/venv
-TRACE ?= examples/training/traces/base
+EXAMPLE_TRACE := examples/training/traces/base
 SANITIZED := build/sanitized
 FUZZ_SECONDS ?= 300
 
@@ -21,9 +21,10 @@ all:
 	$(call compile,build,-DSONDE_TESTS=OFF $(CMAKE_FLAGS))
 
 demo:
-	@scripts/setup build
+	@scripts/setup build demo
 	@$(MAKE) --no-print-directory all
-	build/sonde io "$(TRACE)"
+	build/sonde io "$(or $(TRACE),$(EXAMPLE_TRACE))"
+	@$(if $(TRACE),,echo && examples/regression/hunt build/sonde)
 
 # Every test runs twice: on the real program, and under ASan and UBSan.
 test:

@@ -1,10 +1,8 @@
 #include "cli/verb.h"
 
 extern const struct verb asm_verb, record_verb, summary_verb, io_verb, calls_verb, top_verb,
-    flame_verb, diff_verb, compare_traces_verb, import_verb, runs_verb, sql_verb, export_verb;
-
-// A verb whose file is not in the build is left out.
-__attribute__((weak)) extern const struct verb heap_verb, bench_verb, report_verb;
+    flame_verb, heap_verb, diff_verb, compare_traces_verb, bench_verb, report_verb, import_verb,
+    runs_verb, sql_verb, export_verb;
 
 static const struct verb *const verbs[] = {
     &record_verb, &summary_verb, &io_verb,   &calls_verb,          &top_verb,   &flame_verb,
@@ -14,8 +12,5 @@ static const struct verb *const verbs[] = {
 
 const struct verb *verb_at(size_t index)
 {
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
-        if (verbs[i] && index-- == 0)
-            return verbs[i];
-    return NULL;
+    return index < COUNT_OF(verbs) ? verbs[index] : NULL;
 }

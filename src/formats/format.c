@@ -3,11 +3,8 @@
 extern const struct format rocprof_format, rocprof_code_format, rocprof_csv_format, capture_format,
     perf_data_format, pprof_format, otlp_protobuf_format, jaeger_format, otlp_json_format,
     renacer_format, dftracer_format, chrome_format, strace_format, perf_script_format,
-    folded_format;
-
-// A format whose file is not in the build is left out.
-__attribute__((weak)) extern const struct format memray_format, hyperfine_format,
-    google_benchmark_format, pytest_benchmark_format, intel_llvm_format;
+    folded_format, memray_format, hyperfine_format, google_benchmark_format,
+    pytest_benchmark_format, intel_llvm_format;
 
 // Tried in order against the first bytes: magic numbers first, loose text formats last.
 static const struct format *const formats[] = {
@@ -20,10 +17,7 @@ static const struct format *const formats[] = {
 
 const struct format *format_at(size_t index)
 {
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i] && index-- == 0)
-            return formats[i];
-    return NULL;
+    return index < COUNT_OF(formats) ? formats[index] : NULL;
 }
 
 const struct format *format_named(const char *name)

@@ -44,19 +44,37 @@ static atom function_name(stack_id stack)
     return ARRAY_LAST(&names)->text;
 }
 
+// The part that ends in the innermost Python frame, which has a file but no module; or 0.
+static stack_id python_part(stack_id stack)
+{
+    while (stack && (frame_get(stack_leaf(stack))->module || !frame_get(stack_leaf(stack))->file))
+        stack = stack_caller(stack);
+    return stack;
+}
+
+static void add_caller(struct text *text, stack_id stack, bool with_line)
+{
+    const struct frame *frame = frame_get(stack_leaf(stack));
+    struct slice file = base_name(frame->file);
+    text_add(text, slice_of(text->count ? " ← " : ""));
+    abbreviate_templates(text, atom_slice(function_name(stack)));
+    if (with_line && file.size && frame->line)
+        text_printf(text, " (%.*s:%" PRId64 ")", (int)file.size, file.data, frame->line);
+}
+
+// In a Python program, native callers would crowd out the line that the user can change.
 static atom describe_callers(stack_id stack)
 {
     SCOPED(text_deinit) struct text text = {0};
-    for (int i = 0; stack && i < SHOWN_CALLERS; i++, stack = stack_caller(stack)) {
-        const struct frame *frame = frame_get(stack_leaf(stack));
-        if (i && is_runtime(frame))
-            continue;
-        text_add(&text, slice_of(i ? " ← " : ""));
-        abbreviate_templates(&text, atom_slice(function_name(stack)));
-        struct slice file = base_name(frame->file);
-        if (!i && file.size && frame->line)
-            text_printf(&text, " (%.*s:%" PRId64 ")", (int)file.size, file.data, frame->line);
+    stack_id python = python_part(stack);
+    if (python && python != stack) {
+        add_caller(&text, stack, false);
+        text_add(&text, slice_of(stack_caller(stack) == python ? "" : " ← …"));
+        stack = python;
     }
+    for (int i = 0; stack && i < SHOWN_CALLERS; i++, stack = stack_caller(stack))
+        if (!i || !is_runtime(frame_get(stack_leaf(stack))))
+            add_caller(&text, stack, !i);
     return atom_of(text.count ? text_slice(&text) : slice_of("[no stack]"));
 }
 

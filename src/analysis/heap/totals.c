@@ -1,6 +1,7 @@
 // The heap's totals, histograms and size over time.
 #include "analysis/chart.h"
 #include "analysis/heap/heap.h"
+#include "base/number.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -41,6 +42,16 @@ static struct value offset_value(const struct model *model, int64_t at_ns)
                : signed_value(UNIT_OFFSET, at_ns - model->grid.origin_ns);
 }
 
+// People see it rounded up to the clock's step, so that `--at` still finds the peak there.
+static void put_peak_time(struct table *table, const struct model *model, const char *heading,
+                          int64_t at_ns)
+{
+    struct value offset = offset_value(model, at_ns);
+    table_put(table, "peak_at_ns", NULL, offset);
+    offset.integer = -floor_to(-offset.integer, MICROSECOND, 0);
+    table_put(table, NULL, heading, offset);
+}
+
 static void put_totals(struct table *table, const struct model *model, enum heap_detail detail)
 {
     struct heap_amount allocated = metric_total(model, heap_metric_name(HEAP_ALLOCATED));
@@ -78,7 +89,7 @@ struct table *summarise_heap(const struct model *model, struct results *results)
     struct table *table = results_add(results, "heap", "Heap");
     table->layout = LAYOUT_RECORD;
     table_put(table, "peak_bytes", "Peak", bytes_value(largest->peak_bytes));
-    table_put(table, "peak_at_ns", "Peak at", offset_value(model, largest->peak_at_ns));
+    put_peak_time(table, model, "Peak at", largest->peak_at_ns);
     table_put(table, "peak_rss_bytes", "Peak RSS", bytes_value(highest_rss(model)));
     put_totals(table, model, detail);
     table_put(table, "peak_pid", several ? "Peak in process" : NULL,
@@ -114,9 +125,10 @@ static void add_processes(const struct model *model, struct results *results)
         table_put(table, "host", NULL, atom_value(facts->process.host));
         table_put(table, "pid", "PID", id_value(facts->process.pid));
         table_put(table, "peak_bytes", "Peak", bytes_value((*heap)->peak_bytes));
-        table_put(table, "peak_at_ns", "At", offset_value(model, (*heap)->peak_at_ns));
+        put_peak_time(table, model, "At", (*heap)->peak_at_ns);
         table_put(table, "timestamps_from_ns", NULL, offset_value(model, facts->start_ns));
-        table_put(table, "command", "Command", atom_value(process ? process->facts.command : 0));
+        table_put(table, "command", "Command",
+                  atom_value(process ? process->facts.command ?: process->facts.executable : 0));
         table_end_row(table);
     }
 }
