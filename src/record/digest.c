@@ -1,7 +1,7 @@
 #include "record/digest.h"
 
 #include "base/clock.h"
-#include "formats/perf_data/profile.h"
+#include "formats/module_losses.h"
 #include "record/preloading.h"
 #include "record/registers.h"
 #include "record/signals.h"

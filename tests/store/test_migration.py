@@ -1,4 +1,4 @@
-"""Databases of earlier releases open whole. Each fixture was written by its release."""
+"""Databases and captures of earlier releases open whole. Each was written by its release."""
 
 import gzip
 import sqlite3
@@ -47,3 +47,19 @@ def test_a_change_migrates_it_and_keeps_every_row(views, change):
     run(*change)
     assert query("PRAGMA user_version")[0][0] > 1 and query("SELECT * FROM measurements") == []
     assert {statement: query(statement) for statement in views} == views
+
+
+def test_a_capture_of_version_1():
+    """Its program read 100 bytes seven times, spun for 50 ms and ended with status 3."""
+    capture = Path(__file__).with_name("version-1.capture")
+    assert capture.read_bytes()[8:12] == b"\1\0\0\0"
+    run("import", capture, "--strict")
+    assert query("SELECT exit_status FROM processes") == [(3,)]
+    reads = (
+        "SELECT sum(count), sum(bytes) FROM operations WHERE name = 'read' AND file = '/dev/zero'"
+    )
+    assert query(reads) == [(7, 700)]
+    spun = "SELECT sum(count), sum(value) FROM samples WHERE stack LIKE '%;main;spin'"
+    assert query(spun) == [(49, 49 * (10**9 // 999))]
+    views = ("operations", "frames", "counters")  # Their rows, as the release counted them.
+    assert [query(f"SELECT count(*) FROM {view}")[0][0] for view in views] == [80, 5, 47]

@@ -1,7 +1,7 @@
 // The records that define threads, code and memory maps, which events and totals both refer to.
 #include "base/units.h"
+#include "formats/memray/line_table.h"
 #include "formats/memray/memray.h"
-#include "symbols/python_lines.h"
 
 enum {
     NATIVE_TRACE_INDEX = 5,

@@ -1,7 +1,7 @@
 // Reads memray's captures: the header, then records until the trailer or the first damage.
 #include "base/units.h"
 #include "formats/memray/memray.h"
-#include "formats/perf_data/profile.h"
+#include "formats/module_losses.h"
 
 static bool sniff(struct slice head)
 {

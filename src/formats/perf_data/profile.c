@@ -1,9 +1,10 @@
 #include "formats/perf_data/profile.h"
 
+#include "formats/module_losses.h"
+
 enum {
     MAX_ROUND_BYTES = 256 << 20, // Bounds memory where nothing marks the rounds.
-    MAX_LISTED_MODULES = 4,
-    MAX_NAME_BYTES = 15, // Of a thread.
+    MAX_NAME_BYTES = 15,         // Of a thread.
 };
 
 void perf_profile_deinit(struct perf_profile *profile)
@@ -161,25 +162,6 @@ static void warn(const struct perf_profile *profile, const char *reason, int64_t
     if (count)
         sink->loss(sink,
                    &(struct loss){LOSS_WARNING, reason, count, {profile->source->order, 0}, place});
-}
-
-void report_module_problems(const struct modules *modules, struct sink *sink, uint64_t file)
-{
-    for (enum module_problem problem = MODULE_FINE + 1; problem < MODULE_PROBLEM_COUNT; problem++) {
-        SCOPED(text_deinit) struct text paths = {0};
-        int64_t count = 0;
-        ARRAY_EACH(known, &modules->all)
-            if (known->module->used && known->module->problem == problem &&
-                count++ <= MAX_LISTED_MODULES)
-                text_add_item(&paths,
-                              count > MAX_LISTED_MODULES ? "..." : atom_text(known->key.path));
-        if (count)
-            sink->loss(sink, &(struct loss){LOSS_WARNING,
-                                            module_problem_text(problem),
-                                            count,
-                                            {file, 0},
-                                            text_string(&paths)});
-    }
 }
 
 void perf_profile_finish(struct perf_profile *profile)

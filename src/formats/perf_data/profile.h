@@ -30,6 +30,3 @@ void perf_profile_end_round(struct perf_profile *profile);
 
 // Handles the records that still wait, and reports the processes and the losses.
 void perf_profile_finish(struct perf_profile *profile);
-
-// Warns of each reason why code that ran has no name. `file` is that of the losses' place.
-void report_module_problems(const struct modules *modules, struct sink *sink, uint64_t file);

@@ -1,4 +1,4 @@
-// python_lines.h: the source line of a CPython instruction, from its code object's line table.
+// line_table.h: the source line of a CPython instruction, from its code object's line table.
 #pragma once
 
 #include "base/text.h"

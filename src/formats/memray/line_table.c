@@ -1,4 +1,4 @@
-#include "symbols/python_lines.h"
+#include "formats/memray/line_table.h"
 
 static uint8_t take_byte(struct slice *table)
 {
