@@ -58,11 +58,26 @@ static bool read_source(const struct project *project, atom path, struct outline
     return true;
 }
 
+// The root as the user's shell spells it, through symbolic links: their own builds recorded that.
+static atom logical_root(const struct tree *home)
+{
+    struct slice path = slice_of(getenv("PWD") ?: "");
+    SCOPED(free_pointer) char *real = realpath(path.data, NULL);
+    struct slice root = atom_slice(home->root);
+    if (!real || strncmp(real, root.data, root.size) != 0)
+        return home->root;
+    const char *below = real + root.size;
+    size_t size = path.size - min_size(strlen(below), path.size);
+    return strcmp(path.data + size, below) == 0 ? atom_of((struct slice){path.data, size})
+                                                : home->root;
+}
+
 void project_init(struct project *project, const struct comparison_sources *sources)
 {
     *project =
         (struct project){.folder = sources->home->prefix, .read = read_source, .context = sources};
     ARRAY_PUSH(&project->roots, sources->home->root);
+    ARRAY_PUSH(&project->roots, logical_root(sources->home));
     if (!sources->base)
         return;
     SCOPED(text_deinit) struct text listing = {0};

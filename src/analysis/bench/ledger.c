@@ -7,6 +7,8 @@
 
 #define SAMPLE_NS ((double)SECOND / PROFILE_RATE_HZ)
 
+#define BLOCK_OVERHEAD_BYTES 16 // A header and padding: most of the memory that tiny blocks take.
+
 void evidence_deinit(struct evidence *evidence)
 {
     array_deinit(&evidence->profiles[SIDE_BASE]);
@@ -99,7 +101,7 @@ struct posting {
         uint32_t side;
         size_t run;
     } key;
-    double amount;
+    double amount, count;
     struct blame blame;
 };
 
@@ -116,11 +118,14 @@ static posting_map gather(const struct evidence *evidence, struct project *proje
             if (!has_metric(*profile, needed))
                 continue;
             double executions = profile_executions(*profile);
-            ARRAY_EACH(row, &(*profile)->samples)
-                if (row_is(row, metric))
-                    MAP_GET(&postings, (&(struct posting_key){row->key.sample.stack, side, run}))
-                        ->amount +=
-                        (double)(metric ? row->value : sample_time_ns(row)) / executions;
+            ARRAY_EACH(row, &(*profile)->samples) {
+                if (!row_is(row, metric))
+                    continue;
+                struct posting_key key = {row->key.sample.stack, side, run};
+                struct posting *posting = MAP_GET(&postings, &key);
+                posting->amount += (double)(metric ? row->value : sample_time_ns(row)) / executions;
+                posting->count += (double)row->count / executions;
+            }
             run++;
         }
     }
@@ -276,9 +281,11 @@ bool ledger_init(struct ledger *ledger, enum ledger_kind kind, const struct evid
         ledger->saw_kernel |= one->blame.in_kernel;
         if (kind == LEDGER_WALL)
             continue;
-        add_to_run(&ledger->total, one->key.side, one->key.run, one->amount);
+        double weight =
+            kind == LEDGER_PEAK ? 1 + BLOCK_OVERHEAD_BYTES * one->count / fmax(one->amount, 1) : 1;
+        add_to_run(&ledger->total, one->key.side, one->key.run, one->amount * weight);
         post(ledger, &ledger->entries, one,
-             kind == LEDGER_PEAK ? EXPENSE_MEMORY : cpu_expense(&one->blame), 1);
+             kind == LEDGER_PEAK ? EXPENSE_MEMORY : cpu_expense(&one->blame), weight);
     }
     if (kind == LEDGER_WALL)
         post_wall(ledger, evidence, project, &postings);

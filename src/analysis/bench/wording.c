@@ -171,7 +171,8 @@ static bool describe_allocations(struct wording *wording)
 static void describe_memory(struct wording *wording)
 {
     const struct count *leaks = find_count(wording, COUNTED_LEAKED);
-    bool leaked = leaks && count_rise(leaks->bytes) > wording->suspect->rise.amount * 0.8;
+    bool leaked = leaks && count_rise(leaks->bytes) >
+                               count_rise(wording->suspect->spent[EXPENSE_MEMORY]) * 0.8;
     text_printf(&wording->detail,
                 leaked ? "memory that is never freed" : "memory held at the peak");
     add_rise(wording, "heap", "bytes",
