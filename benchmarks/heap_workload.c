@@ -10,7 +10,7 @@ enum {
     MAX_THREADS = 64,
 };
 
-#define STEP static __attribute__((noipa)) char *
+#define STEP __attribute__((weak)) char * // So it is neither inlined nor cloned.
 
 STEP allocate(uint64_t bits)
 {

@@ -33,7 +33,7 @@ struct writer {
 };
 
 // A child of fork finds all of this zeroed, however it was forked, and starts afresh.
-struct process {
+struct process {              // NOLINT(clang-analyzer-optin.performance.Padding)
     struct unwinder unwinder; // First, so that its pages can be dropped.
     _Alignas(65536) atomic_uint image;
     int32_t pid;
@@ -55,8 +55,8 @@ struct thread {
 };
 
 // From glibc 2.32.
-extern char __libc_single_threaded
-    __attribute__((weak, visibility("default"))); // NOLINT(bugprone-reserved-identifier)
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern char __libc_single_threaded __attribute__((weak, visibility("default")));
 
 atomic_int heap_phase;
 THREAD_LOCAL bool heap_busy;

@@ -60,11 +60,10 @@ static struct error *start_heap(struct session *session, void **state_out)
         return error_new("--heap needs sonde to start the program");
     if (!kernel_wipes_on_fork())
         return error_new("--heap needs Linux 4.14");
+    TRY(error_wrap(check_preloadable(session->program),
+                   "--heap must load a library into the program"));
     struct shared_memory memory;
-    TRY(error_wrap(
-        check_preloadable(session->program)
-            ?: preload_with_memory(session, NOTES_VARIABLE, sizeof(struct shared_notes), &memory),
-        "--heap must load a library into the program"));
+    TRY(preload_with_memory(session, NOTES_VARIABLE, sizeof(struct shared_notes), &memory));
     if (session->options->python_objects) {
         text_printf(&session->environment, "PYTHONMALLOC=malloc");
         text_add_char(&session->environment, '\0');
@@ -220,7 +219,7 @@ static void take_notes(struct heap_collector *heap, struct noted_process *proces
         do {
             const struct note *note = reader->at++;
             struct heap_event event = {stamp_clock_ns(&clock, note->stamp), note->address,
-                                       note->size, reader->tid};
+                                       (int64_t)note->size, reader->tid};
             if (note->kind == NOTE_FREE) {
                 event.action = HEAP_FREE;
                 heap_log_add(log, event);

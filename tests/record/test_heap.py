@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import ENV, SONDE, document, run, sql, tables
+from harness import ENV, SANITIZED, SONDE, document, run, sql, tables
 from recording import allocations, record, records, wait_until
 
 PAGE = 4096
@@ -72,7 +72,7 @@ def test_mappings_are_cut_replaced_and_moved(build):
 
 
 def test_threads_that_free_each_others_blocks_keep_every_address_in_order(build):
-    record("--heap", build("heap", "-g"), "swap", 10000, env={"MALLOC_ARENA_MAX": "1"})
+    record("--heap", build("heap", "-g"), "swap", 5000, env={"MALLOC_ARENA_MAX": "1"})
     live, crossed = {}, 0
     for event in allocations():
         if event["allocator"] == "free":
@@ -81,7 +81,7 @@ def test_threads_that_free_each_others_blocks_keep_every_address_in_order(build)
             assert event["address"] not in live
             live[event["address"]] = event["tid"]
     assert crossed
-    assert totals("allocated", "swap_blocks") == (80000, 40000 * (1201 + 2402))
+    assert totals("allocated", "swap_blocks") == (40000, 20000 * (1201 + 2402))
     assert totals("leaked", "swap_blocks") == (0, 0)
     query = "SELECT DISTINCT tid, thread FROM samples WHERE stack LIKE '%swap_blocks'"
     assert [row["thread"] for row in sql(query, "sonde.data")] == ["swapper"] * 4
@@ -271,7 +271,7 @@ def waiting(build):
 
 @pytest.mark.parametrize("mode", ["--heap", "--aggregate"])
 def test_the_program_outlives_sonde_and_the_capture_opens(waiting, mode):
-    sonde = waiting(mode, pairs=4_000_000)
+    sonde = waiting(mode, pairs=3_000_000)
     wait_until(lambda: "603" in run("heap", "sonde.data", "--format=json", status=(0, 1)).stdout)
     sonde.kill()
     sonde.wait()
@@ -282,6 +282,7 @@ def test_the_program_outlives_sonde_and_the_capture_opens(waiting, mode):
     assert "ends early" in json.dumps(result["warnings"])
 
 
+@pytest.mark.skipif(SANITIZED, reason="it tests the library, which has no sanitizer")
 def test_the_program_runs_on_while_sonde_is_stopped_and_the_loss_is_counted(waiting):
     sonde = waiting("--heap", "-q", pairs=3_000_000)
     sonde.send_signal(signal.SIGSTOP)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import tables
+from harness import SANITIZED, tables
 from recording import record
 
 NUMPY = "import numpy; a = numpy.arange(9e4).reshape(300, 300); print((a @ a).sum()); exit(3)"
@@ -36,6 +36,8 @@ def test_output_and_status_are_unchanged(build, name, others):
     command = PROGRAMS[name]
     if not shutil.which(command[0]):
         pytest.skip(f"{command[0]} is not installed")
+    if SANITIZED and (name == "node" or not others):
+        pytest.skip("it is slow, and the library that it tests has no sanitizer")
     if name == "module":
         command = [*command, build("throws.cpp", "-shared", "-fPIC")]
     alone = subprocess.run(command, capture_output=True, text=True)

@@ -1,10 +1,9 @@
 """Allocates and computes in every kind of Python frame, and prints where Python says it was."""
 
-import asyncio
-import json
 import sys
 import threading
 import time
+import types
 import zlib
 
 places = {}
@@ -26,8 +25,13 @@ def generate():
     yield allocate(100_003)
 
 
+@types.coroutine
+def pause():
+    yield
+
+
 async def wait():
-    await asyncio.sleep(0)
+    await pause()
     allocate(100_004)
 
 
@@ -50,7 +54,7 @@ def descend(depth):
 def allocations():
     allocate(100_001)
     list(generate())
-    asyncio.run(wait())
+    list(wait().__await__())
     Doomed()
     größe()
     descend(200)
@@ -62,7 +66,7 @@ def allocations():
         source = "\n" * number + f"def {name}():\n    allocate({100_010 + number})\n{name}()"
         exec(compile(source, f"{name}.py", "exec"), {"allocate": allocate})
     zlib.compress(SAMPLE)
-    print(json.dumps(places))
+    print(ascii(places))
 
 
 def count(until):
@@ -78,8 +82,9 @@ def squeeze(until):
 
 def compute():
     start = time.thread_time()
-    count(start + 0.3)
-    squeeze(start + 0.4)
+    for turn in range(4):
+        count(start + 0.1 * turn + 0.05)
+        squeeze(start + 0.1 * turn + 0.1)
 
 
 def nap():

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#define STEP static __attribute__((noipa))
+#define STEP __attribute__((weak)) // So it is neither inlined nor cloned.
 
 enum {
     STACK_BYTES = 256 << 10,

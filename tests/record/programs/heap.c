@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STEP static __attribute__((noipa))
+#define STEP __attribute__((weak)) // So it is neither inlined nor cloned.
 #define CHECK(condition) ((condition) ? (void)0 : _exit(__LINE__ % 100 + 1))
 #define PAGE ((size_t)4096)
 

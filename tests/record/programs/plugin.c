@@ -8,7 +8,7 @@
 
 static void *volatile kept;
 
-static __attribute__((noipa)) void NAME(size_t size)
+static __attribute__((noinline)) void NAME(size_t size)
 {
     volatile char room[ROOM];
     room[0] = 0;

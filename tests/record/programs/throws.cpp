@@ -15,7 +15,7 @@ struct alignas(256) Wide {
     char bytes[512];
 };
 
-__attribute__((noipa)) void hold_and_leave(bool by_exception)
+__attribute__((noinline)) void hold_and_leave(bool by_exception)
 {
     std::unique_ptr<char[]> held(new char[by_exception ? 1001 : 1002]);
     kept = held.get();
@@ -32,7 +32,7 @@ void *exit_thread(void * /*unused*/)
 
 } // namespace
 
-extern "C" __attribute__((noipa)) int exercise()
+extern "C" __attribute__((noinline)) int exercise()
 {
     int caught = 0;
     for (int i = 0; i < 100; i++) {
