@@ -10,7 +10,7 @@ enum {
     MAX_THREADS = 64,
 };
 
-#define STEP __attribute__((weak)) char * // So it is neither inlined nor cloned.
+#define STEP __attribute__((weak, noinline)) char * // Weak, so that it is not cloned.
 
 STEP allocate(uint64_t bits)
 {

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#define STEP __attribute__((weak)) // So it is neither inlined nor cloned.
+#define STEP __attribute__((weak, noinline)) // Weak, so that it is not cloned.
 
 enum {
     STACK_BYTES = 256 << 10,

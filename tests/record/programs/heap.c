@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STEP __attribute__((weak)) // So it is neither inlined nor cloned.
+#define STEP __attribute__((weak, noinline)) // Weak, so that it is not cloned.
 #define CHECK(condition) ((condition) ? (void)0 : _exit(__LINE__ % 100 + 1))
 #define PAGE ((size_t)4096)
 
@@ -86,6 +86,8 @@ static void *swap_blocks(void *unused)
     for (long i = 0; i < number; i++) {
         void *block = atomic_exchange(&shared[i % 4], malloc(1201));
         free(keep(realloc(block, 2402)));
+        if (i % 64 == 0) // Even on one core, the threads take turns.
+            usleep(1);
     }
     for (int i = 0; i < 4; i++)
         free(atomic_exchange(&shared[i], NULL));

@@ -21,7 +21,8 @@ __attribute__((noinline)) void hold_and_leave(bool by_exception)
     kept = held.get();
     if (by_exception)
         throw 7;
-    pthread_exit(nullptr);
+    if (kept) // Else the compiler knows that this never returns, and its callers are cold.
+        pthread_exit(nullptr);
 }
 
 void *exit_thread(void * /*unused*/)
