@@ -51,6 +51,9 @@ foreach(part ${PARTS})
   include(${part})
 endforeach()
 
+add_custom_target(layers COMMAND ${CMAKE_SOURCE_DIR}/scripts/check-includes)
+add_dependencies(core layers)
+
 add_executable(sonde src/cli/main.c)
 target_link_libraries(sonde PRIVATE core)
 

@@ -13,6 +13,8 @@
 
 static long count;
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of libc are reserved.
+
 static bool fails_now(void)
 {
     return ++count == strtol(getenv("FAIL_AT") ?: "0", NULL, 10);
@@ -42,6 +44,8 @@ int fdatasync(int descriptor)
 {
     return fsync(descriptor);
 }
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 __attribute__((destructor)) static void tell_count(void)
 {

@@ -57,9 +57,9 @@ void memray_add_segment(struct memray_stacks *stacks, atom path, uint64_t bias, 
 static bool is_same_build(struct memray_stacks *stacks, struct module *module)
 {
     uint64_t end_sum = module_segment_ends(module);
+    const struct image_layout *layout = MAP_GET(&stacks->layouts, &module);
     if (module->problem == MODULE_UNCHECKED)
-        module->problem =
-            end_sum == MAP_GET(&stacks->layouts, &module)->end_sum ? MODULE_FINE : MODULE_CHANGED;
+        module->problem = end_sum == layout->end_sum ? MODULE_FINE : MODULE_CHANGED;
     return module->problem != MODULE_CHANGED;
 }
 

@@ -162,8 +162,8 @@ static void put_details(const struct follower *follower, struct heap_tables *tab
     const struct heap_facts *facts = &follower->process.facts;
     bool timed = facts->detail == HEAP_TIMESTAMPS;
     ARRAY_EACH(thread, &replay->threads)
-        for (uint16_t axis = 0; axis < HEAP_AXIS_COUNT; axis++)
-            for (uint16_t number = 0; number < HEAP_BINS; number++)
+        for (unsigned axis = 0; axis < HEAP_AXIS_COUNT; axis++)
+            for (unsigned number = 0; number < HEAP_BINS; number++)
                 if (thread->bins[axis][number].count && (timed || axis != HEAP_AXIS_LIFETIME))
                     ARRAY_PUSH(&tables->bins, (struct heap_bin){{facts->process, thread->key},
                                                                 axis,
