@@ -158,4 +158,5 @@ export function hideTip() {
     tip.hidden = true;
 }
 
-addEventListener("scroll", hideTip, { capture: true, passive: true });
+// Not on `scroll`, which comes a frame late and would hide the tip of what was scrolled to.
+for (const type of ["wheel", "touchmove"]) addEventListener(type, hideTip, { passive: true });

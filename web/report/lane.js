@@ -133,6 +133,7 @@ export function lane(height, data, { top, side, ruled, series = [{}], draw, made
         hooks: { draw: draw ? [draw] : [] },
     });
     return chart(height, options, data, (plot) => {
+        plot.over.classList.toggle("ruled", Boolean(ruled));
         addOverlay(plot.over);
         made?.(plot);
     });

@@ -3,7 +3,7 @@ import { codeSection, listingLink } from "./code.js";
 import { comparisonSection } from "./comparison.js";
 import { showDashboard } from "./dashboard.js";
 import { partsNamed } from "./data.js";
-import { section } from "./dom.js";
+import { h, section } from "./dom.js";
 import { omissionsSection } from "./facts.js";
 import { showPage } from "./frame.js";
 import { heapSection } from "./heap.js";
@@ -42,6 +42,9 @@ function showRun() {
         codeSection(),
         omissionsSection(),
     ];
+    for (const later of partsNamed("comparison").length ? sections.slice(2, -1) : []) {
+        later?.querySelector("h2")?.append(h("span", "muted", " of the new run"));
+    }
     const ranged = { keys: RANGE_KEYS, onKey: steerRange, tool: rangeChip(), pinned: pinnedTracks };
     showPage(sections, timeline ? ranged : { keys: [] });
 }
