@@ -66,9 +66,9 @@ void command_init(struct command *command, atom line, const struct settings *set
     for (struct slice rest = atom_slice(line), word; slice_split(&rest, ' ', &word);)
         if (word.size)
             ARRAY_PUSH(&words, atom_of(word));
-    const char *first = words.count ? atom_text(words.items[0]) : "=";
-    if (strpbrk(atom_text(line), "|&;<>()$`\\\"'*?[]#~{}!\n\t") || strchr(first, '=') ||
-        !locate(first, settings)) {
+    const char *first = words.count ? atom_text(words.items[0]) : "";
+    if (!words.count || strpbrk(atom_text(line), "|&;<>()$`\\\"'*?[]#~{}!\n\t") ||
+        strchr(first, '=') || !locate(first, settings)) {
         words.count = 0;
         ARRAY_PUSH(&words, atom_of_string("/bin/sh"));
         ARRAY_PUSH(&words, atom_of_string("-c"));

@@ -48,8 +48,8 @@ static int withhold_tables(struct dl_phdr_info *library, UNUSED size_t size, voi
         end = part->p_type == PT_DYNAMIC ? (library->dlpi_addr + part->p_vaddr) / page * page : end;
     }
     if (strstr(library->dlpi_name, "capstone") && start && end > start)
-        madvise((void *)start, end - start,
-                *(const int *)advice); // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        madvise((void *)start, end - start, *(const int *)advice);
     return 0;
 }
 

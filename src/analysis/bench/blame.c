@@ -49,13 +49,13 @@ static atom tidy_path(const char *folder, struct slice path)
     SCOPED(text_deinit) struct text whole = {0}, tidy = {0};
     text_printf(&whole, "%s%.*s", folder, (int)path.size, path.data);
     for (struct slice rest = text_slice(&whole), part; slice_split(&rest, '/', &part);) {
-        const char *slash = strrchr(text_string(&tidy), '/');
+        const char *slash = tidy.items ? strrchr(tidy.items, '/') : NULL;
         if (slice_is(part, "..") && slash && strcmp(slash, "/..") != 0)
             tidy.items[tidy.count = (size_t)(slash - tidy.items)] = '\0';
         else if (part.size && !slice_is(part, "."))
             text_printf(&tidy, "/%.*s", (int)part.size, part.data);
     }
-    return atom_of(slice_from(text_slice(&tidy), tidy.count && whole.items[0] != '/'));
+    return atom_of(slice_from(text_slice(&tidy), tidy.count && *text_string(&whole) != '/'));
 }
 
 static bool is_installed(struct slice path)

@@ -97,13 +97,13 @@ static int64_t cpu_until(const struct thread *thread, int64_t at_ns)
 // The mean length of its waits, if it does little but wake from a timer again and again; else 0.
 static int64_t find_tick(const struct thread *thread, int64_t cpu_ns)
 {
-    const struct event *longest = NULL;
+    struct event longest = {0};
     ARRAY_EACH(event, &thread->events)
-        if (!longest || event->end_ns - event->start_ns > longest->end_ns - longest->start_ns)
-            longest = event;
+        if (event->end_ns - event->start_ns > longest.end_ns - longest.start_ns)
+            longest = *event;
     int64_t idle_ns = 0, count = 0, life_ns = span_duration(thread->life);
     ARRAY_EACH(event, &thread->events) {
-        if (is_wait(event) && (event->stack == longest->stack || event->kind == WAIT_SLEEP)) {
+        if (is_wait(event) && (event->stack == longest.stack || event->kind == WAIT_SLEEP)) {
             idle_ns += event->end_ns - event->start_ns;
             count++;
         }
