@@ -89,16 +89,28 @@ struct error *args_load_options(const struct args *args, unsigned needs,
     return args_query(args, &options_out->query);
 }
 
-struct error *refuse_to_overwrite(const char *output, const string_list *inputs)
+static bool names_file(const char *input, const struct stat *file)
 {
-    struct stat target, source;
+    struct stat named;
+    return stat(input_path(input), &named) == 0 && named.st_dev == file->st_dev &&
+           named.st_ino == file->st_ino;
+}
+
+struct error *refuse_to_overwrite(const struct args *args)
+{
+    const char *output = args_text(args, "output");
+    struct stat target;
     if (!output || stat(output, &target) != 0 || !S_ISREG(target.st_mode))
         return NULL;
-    ARRAY_EACH(input, inputs)
-        if (stat(*input, &source) == 0 && source.st_dev == target.st_dev &&
-            source.st_ino == target.st_ino)
-            return error_usage("-o %s would replace an input", output);
-    return NULL;
+    bool is_input = false;
+    ARRAY_EACH(operand, &args->operands)
+        is_input |= !args->verb->takes_command && names_file(*operand, &target);
+    ARRAY_EACH(given, &args->options)
+        if (given->option->value && strcmp(given->option->value, "INPUT") == 0)
+            is_input |= names_file(given->value, &target);
+    if (is_input)
+        return error_usage("-o %s would replace an input", output);
+    return input_is_stored(output) ? error_usage("-o %s would replace a database", output) : NULL;
 }
 
 struct error *load_inputs(const struct args *args, const string_list *inputs,
@@ -107,7 +119,6 @@ struct error *load_inputs(const struct args *args, const string_list *inputs,
     if (!inputs->count)
         return error_usage("%s needs an input; see `sonde %s --help`", args->verb->name,
                            args->verb->name);
-    TRY(refuse_to_overwrite(args_text(args, "output"), inputs));
     SCOPED(progress_stop) struct progress_display display;
     progress_start(&display, !args_flag(args, "quiet"));
     struct load_options watched = *options;

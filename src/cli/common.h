@@ -15,8 +15,8 @@ extern const struct option table_options[];   // For those that end in `show_res
 MUST_CHECK struct error *args_load_options(const struct args *args, unsigned needs,
                                            struct load_options *options_out);
 
-// Fails if `output`, which may be NULL, is one of the inputs.
-MUST_CHECK struct error *refuse_to_overwrite(const char *output, const string_list *inputs);
+// Fails if -o names an input, or any database.
+MUST_CHECK struct error *refuse_to_overwrite(const struct args *args);
 
 // `load`, with progress on a terminal. `*model_out` must start zeroed.
 MUST_CHECK struct error *load_inputs(const struct args *args, const string_list *inputs,

@@ -44,7 +44,7 @@ static struct error *run(int count, char **words)
     SCOPED(args_deinit) struct args args = {0};
     TRY(args_parse(&args, verb ?: find_verb("summary"), count - skipped, words + skipped));
     if (!args_flag(&args, "help"))
-        return args.verb->run(&args);
+        return refuse_to_overwrite(&args) ?: args.verb->run(&args);
     print_help(args.verb);
     return NULL;
 }

@@ -104,6 +104,12 @@ static atom describe_inputs(const string_list *inputs)
     return atom_of(text_slice(&text));
 }
 
+const char *input_path(const char *input)
+{
+    const char *selector;
+    return atom_text(database_of(input, &selector)) ?: input;
+}
+
 bool input_is_stored(const char *input)
 {
     const char *selector;

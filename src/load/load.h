@@ -23,6 +23,9 @@ MUST_CHECK struct error *load(const string_list *inputs, const struct load_optio
 // options have their presets and peers.
 MUST_CHECK struct error *load_part(file_list *files, const struct load_options *options);
 
+// The file that `input` names: for a stored run, its database.
+const char *input_path(const char *input);
+
 // Whether `input` names a stored run, which has totals but no events.
 bool input_is_stored(const char *input);
 

@@ -44,3 +44,5 @@ CREATE VIEW causes AS
 SELECT run_id, benchmark, metric, rank, domain, name, source, base, new, unit, explained_pct,
     detail, function
 FROM cause;
+
+CREATE INDEX profiles_of_run ON run (parent_run_id, benchmark);

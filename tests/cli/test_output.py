@@ -105,9 +105,20 @@ def test_an_output_file_appears_whole_or_not_at_all():
     assert done.returncode == 1 and b"No space left" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "words", ["calls sonde.db:latest", "sql SELECT(1) sonde.db", "runs", "io t.pfw"]
+)
+def test_a_database_is_not_overwritten(words):
+    run("import", pfw.write("t.pfw", [call("read", 0, 1)]))
+    assert "would replace" in run(*words.split(), "-o", "sonde.db", status=2).stderr
+    assert len(tables("runs")["runs"]) == 1
+
+
 def test_an_input_is_not_overwritten():
     trace = pfw.write("t.pfw", [call("read", 0, 1)])
     assert "would replace an input" in run("calls", trace, "-o", "./t.pfw", status=2).stderr
+    for words in (("export", "--to", "chrome", trace), ("diff", "--base", trace, "--new", "u.pfw")):
+        assert "would replace an input" in run(*words, "-o", trace, status=2).stderr
     run("calls", trace)
 
 

@@ -251,7 +251,6 @@ struct error *write_dashboard(const struct args *args, bool *written_out)
     if (!runs.count)
         return NULL;
     *written_out = true;
-    TRY(refuse_to_overwrite(args_text(args, "output"), &args->operands));
     return write_history(args, &(struct dashboard){&db, path});
 }
 
