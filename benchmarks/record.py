@@ -42,7 +42,8 @@ def sampling() -> None:
     alone: Command = [program, str(rounds)]
     commands = {"the program alone": alone}
     commands |= {f"sonde record --cpu={hz}": [*RECORD, f"--cpu={hz}", *alone] for hz in RATES_HZ}
-    base, *recorded = compare(commands, rounds=5).values()
+    commands["perf record -F 999, without stacks"] = [*PERF, "-F", "999", *alone]
+    base, *recorded, bare = compare(commands, rounds=5).values()
     added = {
         hz: 100 * (cost.cpu_s / base.cpu_s - 1) for hz, cost in zip(RATES_HZ, recorded, strict=True)
     }
@@ -50,6 +51,7 @@ def sampling() -> None:
         # The 95% interval of a binomial share.
         error = 196 * (0.1 * 0.9 / hz) ** 0.5
         print(f"       {hz} Hz adds {added[hz]:.1f}%; a 10% share of 1 s is good to {error:.1f}")
+    print(f"       perf, without stacks or names, adds {100 * (bare.cpu_s / base.cpu_s - 1):.1f}%")
     at_most("CPU time added at 999 Hz, percent", added[999], 3)
 
     measure([*RECORD, *alone])

@@ -202,6 +202,7 @@ void digest_init(struct digest *digest, int64_t rank, const struct syscall_table
                               .syscalls = syscalls,
                               .rank = rank,
                               .epoch_ns = clock_ns(CLOCK_REALTIME) - monotonic_ns()};
+    elf_files_may_change = true;
     tasks_apply(&digest->tasks,
                 &(struct perf_record){PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL,
                                       .mapping.path = slice_of("[kernel.kallsyms]")});

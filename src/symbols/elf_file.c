@@ -81,6 +81,8 @@ static bool identify(struct elf_file *file)
     return true;
 }
 
+bool elf_files_may_change;
+
 bool elf_file_open(struct elf_file *file, const char *path)
 {
     prepare_libelf();
@@ -89,8 +91,8 @@ bool elf_file_open(struct elf_file *file, const char *path)
     if (descriptor < 0)
         return false;
     // `cp` over a mapped file would change it under us. Packages replace theirs by renaming.
-    bool copied =
-        file->status.st_size <= LARGEST_COPY_BYTES && !slice_starts_with(slice_of(path), "/usr/");
+    bool copied = elf_files_may_change && file->status.st_size <= LARGEST_COPY_BYTES &&
+                  !slice_starts_with(slice_of(path), "/usr/");
     file->elf = elf_begin(descriptor, copied ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL);
     if (file->elf && copied)
         elf_cntl(file->elf, ELF_C_FDREAD);

@@ -27,6 +27,9 @@ struct elf_file {
     uint16_t machine; // EM_X86_64, ...
 };
 
+// Set while recording, when a build may well write over a file that is open: it is then copied.
+extern bool elf_files_may_change;
+
 // False, and closed, unless `path` is a regular file in ELF format.
 bool elf_file_open(struct elf_file *file, const char *path);
 

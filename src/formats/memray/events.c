@@ -84,36 +84,52 @@ static const char *define_push(struct memray *memray, const struct push_key *key
                    : UNDEFINED_FRAME;
 }
 
-// `record` is empty if its meaning depends on earlier ones.
+// `record` is empty before version 12, where its meaning depends on earlier ones.
 static const char *push(struct memray *memray, uint64_t code, uint64_t place, struct slice record)
 {
     struct python_path *path = &memray->path;
     struct push_key key = {top_of(path), code, place};
     bool added;
     const struct pushed_frame *pushed = MAP_PUT(&memray->pushed, &key, &added);
-    struct path_step step = {(uint32_t)(pushed - memray->pushed.items) + 1};
-    if (record.size < sizeof step.record)
-        step = (struct path_step){step.node, (uint32_t)record.size,
-                                  cursor_number(&(struct cursor){record}, record.size)};
+    if (path->depth < path->steps.count)
+        path->records.count = path->steps.items[path->depth].start;
     path->steps.count = path->depth++;
-    ARRAY_PUSH(&path->steps, step);
+    ARRAY_PUSH(&path->steps, (struct path_step){(uint32_t)(pushed - memray->pushed.items) + 1,
+                                                path->records.count});
+    text_add(&path->records, record);
     return added ? define_push(memray, &key) : NULL;
+}
+
+ALWAYS_INLINE size_t common_length(const char *a, const char *b, size_t most)
+{
+    size_t same = 0;
+    while (same + 8 <= most && memcmp(a + same, b + same, 8) == 0)
+        same += 8;
+    while (same < most && a[same] == b[same])
+        same++;
+    return same;
 }
 
 // Takes the records that push again what was popped, without decoding them. False if there is none.
 ALWAYS_INLINE bool push_again(struct python_path *path, struct cursor *in)
 {
-    size_t before = path->depth, depth = before;
-    for (; depth < path->steps.count; depth++) {
-        const struct path_step *step = &path->steps.items[depth];
-        struct cursor ahead = *in;
-        uint64_t next = cursor_u64(&ahead) & ((UINT64_C(1) << 8 * step->size) - 1);
-        if (ahead.failed || !step->size || next != step->record)
-            break;
-        in->rest = slice_from(in->rest, step->size);
+    if (path->depth == path->steps.count)
+        return false;
+    size_t start = path->steps.items[path->depth].start, end = path->records.count;
+    if (path->records.items[start] != in->rest.data[0])
+        return false;
+    size_t same = start + common_length(path->records.items + start, in->rest.data,
+                                        min_size(end - start, in->rest.size));
+    if (same == end) {
+        path->depth = path->steps.count;
+    } else {
+        while (path->depth + 1 < path->steps.count &&
+               path->steps.items[path->depth + 1].start <= same)
+            path->depth++;
+        end = path->steps.items[path->depth].start;
     }
-    path->depth = depth;
-    return depth > before;
+    in->rest = slice_from(in->rest, end - start);
+    return end > start;
 }
 
 ALWAYS_INLINE const char *read_push(struct memray *memray, unsigned head, struct cursor *in)

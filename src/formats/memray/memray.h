@@ -40,13 +40,13 @@ struct pushed_frame {
 
 struct path_step {
     uint32_t node;
-    uint32_t size;   // Of the record that pushed it; 0 if that cannot be known again by ...
-    uint64_t record; // ... these bytes.
+    size_t start; // Of the record that pushed it, in the path's `records`.
 };
 
 // A thread's Python stack. Programs loop, so the steps that were popped stay, to be pushed again.
 struct python_path {
     ARRAY(struct path_step) steps;
+    struct text records;
     size_t depth;
 };
 

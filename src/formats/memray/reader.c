@@ -93,6 +93,12 @@ static void report_process(const struct memray *memray, struct sink *sink)
                                                      thread->name});
 }
 
+static void path_deinit(struct python_path *path)
+{
+    array_deinit(&path->steps);
+    text_deinit(&path->records);
+}
+
 static void memray_destroy(struct memray **memray)
 {
     map_deinit(&(*memray)->codes);
@@ -100,9 +106,9 @@ static void memray_destroy(struct memray **memray)
     map_deinit(&(*memray)->pushed);
     map_deinit(&(*memray)->joined);
     ARRAY_EACH(thread, &(*memray)->threads)
-        array_deinit(&thread->path.steps);
+        path_deinit(&thread->path);
     map_deinit(&(*memray)->threads);
-    array_deinit(&(*memray)->path.steps);
+    path_deinit(&(*memray)->path);
     memray_stacks_deinit(&(*memray)->stacks);
     free(*memray);
 }
@@ -118,6 +124,7 @@ static struct error *read_memray(struct source *source)
     source->stream = &unpadded->stream;
 
     memray->source = source;
+    memray->stacks.modules.names_only = true;
     memray->now_ns = memray->last_ns = header->start_ns;
     memray->stacks.modules.provenance.ended_s =
         max_i64(header->start_ns, header->end_ns) / SECOND + 1;

@@ -3,6 +3,7 @@
 #define NO_PARENT "a frame's caller is not defined"
 
 typedef ARRAY(frame_id) frame_list;
+typedef ARRAY(struct code) code_list;
 typedef ARRAY(struct python_node) python_list;
 
 void memray_stacks_deinit(struct memray_stacks *stacks)
@@ -63,91 +64,88 @@ static bool is_same_build(struct memray_stacks *stacks, struct module *module)
     return module->problem != MODULE_CHANGED;
 }
 
-static void name_address(struct memray_stacks *stacks, struct code code)
+// False if the code's binary is not there to name it.
+static bool find_offset(struct memray_stacks *stacks, struct code code, uint64_t *offset_out)
 {
-    struct frame frame = {.module = code.module ? code.module->key.path : 0,
-                          .address = code.offset};
+    return code.module && is_same_build(stacks, code.module) &&
+           module_offset(code.module, code.offset, offset_out);
+}
+
+static bool evaluates_python(struct memray_stacks *stacks, struct code code)
+{
+    bool added;
+    struct named_address *named = MAP_PUT(&stacks->named, &code, &added);
     uint64_t offset;
-    if (!code.module || !is_same_build(stacks, code.module) ||
-        !module_offset(code.module, code.offset, &offset)) {
-        ARRAY_PUSH(&stacks->frames, frame_of(&frame));
+    if (added && find_offset(stacks, code, &offset)) {
+        SCOPED(array_deinit) source_chain sources = {0};
+        struct slice name = atom_slice(module_locate(code.module, offset, &sources).symbol);
+        named->evaluates = slice_contains(name, "_PyEval_EvalFrameDefault") ||
+                           slice_starts_with(name, "_TAIL_CALL_");
+    }
+    if (named->evaluates)
+        stacks->interpreter = code.module;
+    return named->evaluates;
+}
+
+// Innermost first. The interpreter's DWARF is large and says nothing of use, so it is never opened.
+static void name_code(struct memray_stacks *stacks, struct code code)
+{
+    atom module = code.module ? code.module->key.path : 0;
+    if (code.module && code.module != stacks->interpreter && is_same_build(stacks, code.module))
+        module_want_sources(code.module);
+    uint64_t offset;
+    if (!find_offset(stacks, code, &offset)) {
+        ARRAY_PUSH(&stacks->frames,
+                   frame_of(&(struct frame){.module = module, .address = code.offset}));
         return;
     }
     SCOPED(array_deinit) source_chain sources = {0};
     struct location location = module_locate(code.module, offset, &sources);
-    for (size_t i = sources.count; i > 0; i--) {
-        const struct source_frame *source = &sources.items[i - 1];
-        frame = (struct frame){source->function, source->file, frame.module, .line = source->line,
-                               .address = source->function ? 0 : location.start};
-        frame.flags = (i < sources.count ? FRAME_INLINED : 0) |
+    ARRAY_EACH(source, &sources) {
+        struct frame frame = {source->function, source->file, module, .line = source->line,
+                              .address = source->function ? 0 : location.start};
+        frame.flags = (source != ARRAY_LAST(&sources) ? FRAME_INLINED : 0) |
                       (!frame.function && location.bounded ? FRAME_GROUPED : 0);
         ARRAY_PUSH(&stacks->frames, frame_of(&frame));
     }
 }
 
-// Innermost first.
-static frame_list native_frames(struct memray_stacks *stacks, struct stack_key key)
+static void add_frames(struct memray_stacks *stacks, struct code code, frame_list *frames)
 {
-    frame_list frames = {0};
-    for (uint32_t node = key.native; node; node = stacks->native.items[node - 1].parent) {
-        struct code code = {NULL, stacks->native.items[node - 1].return_address - 1};
-        if (key.generation)
-            code = space_find(&stacks->maps.items[key.generation - 1], code.offset);
-        bool added;
-        struct named_address *named = MAP_PUT(&stacks->named, &code, &added);
-        if (added) {
-            named->first = stacks->frames.count;
-            name_address(stacks, code);
-            named->count = stacks->frames.count - named->first;
-        }
-        for (size_t i = named->count; i > 0; i--)
-            ARRAY_PUSH(&frames, stacks->frames.items[named->first + i - 1]);
+    struct named_address *named = MAP_GET(&stacks->named, &code);
+    if (!named->count) {
+        named->first = stacks->frames.count;
+        name_code(stacks, code);
+        named->count = stacks->frames.count - named->first;
     }
-    return frames;
+    for (size_t i = 0; i < named->count; i++)
+        ARRAY_PUSH(frames, stacks->frames.items[named->first + i]);
 }
 
-static bool evaluates_python(const struct frame *frame)
+// All three lists are innermost first. Each evaluation loop stands for an entry frame and those
+// that it called. They are paired from the inside, since frames from before the recording may be
+// unknown. The interpreter's own frames are left out, and so is all that leads to the first Python
+// frame.
+static void join(struct memray_stacks *stacks, const python_list *python, const code_list *native,
+                 frame_list *joined)
 {
-    struct slice name = atom_slice(frame->function);
-    return !(frame->flags & FRAME_INLINED) && (slice_contains(name, "_PyEval_EvalFrameDefault") ||
-                                               slice_starts_with(name, "_TAIL_CALL_"));
-}
-
-static stack_id push(stack_id stack, frame_id frame)
-{
-    return stack_depth(stack) < MAX_STACK_FRAMES ? stack_push(stack, frame) : stack;
-}
-
-// Both lists are innermost first. Each evaluation loop stands for an entry frame and those that it
-// called. They are paired from the inside, since frames from before the recording may be unknown.
-// The interpreter's own frames are left out, and so is all that leads to the first Python frame.
-static stack_id join(const python_list *python, const frame_list *native)
-{
-    atom interpreter = 0;
-    ARRAY_EACH(id, native)
-        if (evaluates_python(frame_get(*id)))
-            interpreter = frame_get(*id)->module;
-
-    SCOPED(array_deinit) frame_list joined = {0};
+    bool evaluated = false;
+    ARRAY_EACH(code, native)
+        evaluated |= evaluates_python(stacks, *code);
     size_t taken = 0;
-    for (size_t i = 0; i < native->count && (interpreter || !python->count); i++) {
-        const struct frame *frame = frame_get(native->items[i]);
-        if (!python->count || frame->module != interpreter)
-            ARRAY_PUSH(&joined, native->items[i]);
-        for (bool entered = !evaluates_python(frame); !entered && taken < python->count; taken++) {
-            ARRAY_PUSH(&joined, python->items[taken].frame);
+    ARRAY_EACH(code, native) {
+        if (python->count && (!evaluated || taken == python->count))
+            break;
+        if (!python->count || code->module != stacks->interpreter)
+            add_frames(stacks, *code, joined);
+        for (bool entered = !evaluates_python(stacks, *code); !entered && taken < python->count;
+             taken++) {
+            ARRAY_PUSH(joined, python->items[taken].frame);
             entered = python->items[taken].entry;
         }
-        if (taken && taken == python->count)
-            break;
     }
     for (; taken < python->count; taken++)
-        ARRAY_PUSH(&joined, python->items[taken].frame);
-
-    stack_id stack = 0;
-    for (size_t i = joined.count; i > 0; i--)
-        stack = push(stack, joined.items[i - 1]);
-    return stack;
+        ARRAY_PUSH(joined, python->items[taken].frame);
 }
 
 stack_id memray_join_stack(struct memray_stacks *stacks, const struct stack_key *key)
@@ -156,6 +154,17 @@ stack_id memray_join_stack(struct memray_stacks *stacks, const struct stack_key 
     for (uint32_t node = key->python; node; node = stacks->python.items[node - 1].parent)
         if (stacks->python.items[node - 1].depth > key->skipped)
             ARRAY_PUSH(&python, stacks->python.items[node - 1]);
-    SCOPED(array_deinit) frame_list native = native_frames(stacks, *key);
-    return join(&python, &native);
+    SCOPED(array_deinit) code_list native = {0};
+    for (uint32_t node = key->native; node; node = stacks->native.items[node - 1].parent) {
+        struct code code = {NULL, stacks->native.items[node - 1].return_address - 1};
+        ARRAY_PUSH(&native, key->generation
+                                ? space_find(&stacks->maps.items[key->generation - 1], code.offset)
+                                : code);
+    }
+    SCOPED(array_deinit) frame_list joined = {0};
+    join(stacks, &python, &native, &joined);
+    stack_id stack = 0;
+    for (size_t i = min_size(joined.count, MAX_STACK_FRAMES); i > 0; i--)
+        stack = stack_push(stack, joined.items[i - 1]);
+    return stack;
 }

@@ -24,7 +24,8 @@ struct stack_key {
 
 struct named_address {
     struct code key;
-    size_t first, count; // In `frames`, outermost first.
+    bool evaluates;      // It lies in the loop that runs Python code.
+    size_t first, count; // In `frames`, once it has been named.
 };
 
 // There are no build ids, but another build seldom has segments of the same sizes.
@@ -40,6 +41,7 @@ struct memray_stacks {
     ARRAY(struct native_node) native;
     ARRAY(struct space) maps; // By generation, from 1. Their offsets are the binaries' addresses.
     struct modules modules;
+    struct module *interpreter;
     MAP(struct image_layout) layouts;
 
     MAP(struct named_address) named;

@@ -160,17 +160,16 @@ static void put_details(const struct follower *follower, struct heap_tables *tab
 {
     const struct heap_replay *replay = follower->replay;
     const struct heap_facts *facts = &follower->process.facts;
-    bool timed = facts->detail == HEAP_TIMESTAMPS;
     ARRAY_EACH(thread, &replay->threads)
         for (unsigned axis = 0; axis < HEAP_AXIS_COUNT; axis++)
             for (unsigned number = 0; number < HEAP_BINS; number++)
-                if (thread->bins[axis][number].count && (timed || axis != HEAP_AXIS_LIFETIME))
+                if (thread->bins[axis][number].count)
                     ARRAY_PUSH(&tables->bins, (struct heap_bin){{facts->process, thread->key},
                                                                 axis,
                                                                 number,
                                                                 thread->bins[axis][number]});
     ARRAY_EACH(site, &replay->sites)
-        if (timed && site->lifetimes.count)
+        if (site->lifetimes.count)
             ARRAY_PUSH(&tables->lifetimes,
                        (struct heap_lifetime){{facts->process, tid_of(replay, site)},
                                               site->key.stack,
@@ -265,6 +264,7 @@ struct heap_sink *builder_follow_heap(struct sink *sink, const struct heap_facts
         .events = NO_SPAN,
         .last_ns = NO_TIME,
     };
+    follower->replay->keeps_lifetimes = facts->detail == HEAP_TIMESTAMPS;
     if (facts->detail > HEAP_EVENTS) {
         follower->process.temporary_threshold = DEFAULT_TEMPORARY_THRESHOLD;
     } else if (query_names_times(builder->query)) {

@@ -55,11 +55,17 @@ ALWAYS_INLINE void count_live(struct heap_replay *replay, const struct block *bl
     }
 }
 
+ALWAYS_INLINE void count_block(struct heap_amount *amount, const struct block *block)
+{
+    amount->count++;
+    amount->bytes = add_capped(amount->bytes, block->size_bytes);
+}
+
 ALWAYS_INLINE void count_flow(struct heap_replay *replay, const struct block *block,
                               enum heap_metric metric)
 {
     struct heap_site *site = owner_of(replay, block);
-    heap_amount_add(&site->amounts[metric], (struct heap_amount){1, block->size_bytes});
+    count_block(&site->amounts[metric], block);
     if (!site->changed)
         ARRAY_PUSH(&replay->changed, block->owner - 1);
     site->changed = true;
@@ -68,13 +74,13 @@ ALWAYS_INLINE void count_flow(struct heap_replay *replay, const struct block *bl
 ALWAYS_INLINE void count_in_bin(struct heap_thread *thread, enum heap_axis axis, unsigned number,
                                 const struct block *block)
 {
-    heap_amount_add(&thread->bins[axis][number], (struct heap_amount){1, block->size_bytes});
+    count_block(&thread->bins[axis][number], block);
 }
 
 ALWAYS_INLINE void count_lifetime(struct heap_replay *replay, const struct block *block,
                                   int64_t at_ns)
 {
-    if (!in_window(replay, block->born_ns))
+    if (!replay->keeps_lifetimes || !in_window(replay, block->born_ns))
         return;
     struct heap_site *site = owner_of(replay, block);
     int64_t us = (int64_t)((uint64_t)max_i64(at_ns - block->born_ns, 0) / MICROSECOND);

@@ -33,6 +33,7 @@ struct heap_level {
 struct heap_replay {
     // Blocks born outside [since_ns, until_ns) count only as live, and the peak is sought inside.
     int64_t since_ns, until_ns;
+    bool keeps_lifetimes;
     MAP(struct heap_site) sites;
     MAP(struct heap_thread) threads;
     struct heap_level level;
