@@ -2,18 +2,13 @@
 // being added, so many repetitions take little memory.
 #pragma once
 
+#include "analysis/side.h"
 #include "analysis/statistics.h"
 #include "analysis/table.h"
 #include "model/model.h"
 
 #define COMPARISON_NEEDS NEED_SAMPLES
 #define WHOLE_SHARE INT64_C(1000000000000) // The amount that is 100% in UNIT_PERCENT.
-
-enum side {
-    SIDE_BASE,
-    SIDE_NEW,
-    SIDES,
-};
 
 // What makes a figure differ between two runs of the same program.
 enum nature {

@@ -20,7 +20,7 @@ struct kept_node {
     } key;
     atom module;
     unsigned flags;
-    struct amount self[SIDE_COUNT];
+    struct amount self[SIDES];
 };
 
 struct kept_cell {
@@ -78,7 +78,7 @@ static size_t rows_of(const struct metric *metric)
 }
 
 // The larger of its shares of the two runs.
-static double share_of(const struct folder *folder, const struct amount amounts[SIDE_COUNT])
+static double share_of(const struct folder *folder, const struct amount amounts[SIDES])
 {
     const struct amount *totals = folder->tree.nodes.items[0].total;
     return fmax(weight_percent(amounts[SIDE_NEW].value, totals[SIDE_NEW].value),
@@ -144,7 +144,7 @@ static void place_node(struct folder *folder, size_t index, double least_share)
             fate->target = keep(folder, fate->target, node, flags);
         amount_add(&folder->folded, node->self[SIDE_NEW]);
     }
-    for (int side = 0; side < SIDE_COUNT; side++)
+    for (int side = 0; side < SIDES; side++)
         amount_add(&folder->nodes.items[fate->target].self[side], node->self[side]);
 }
 

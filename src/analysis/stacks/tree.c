@@ -228,7 +228,7 @@ void tree_init(struct call_tree *tree, const struct metric *metric, const struct
                     *parent = &tree->nodes.items[node->key.parent];
         node->next_sibling = parent->first_child;
         parent->first_child = index;
-        for (int side = 0; side < SIDE_COUNT; side++)
+        for (int side = 0; side < SIDES; side++)
             amount_add(&parent->total[side], node->total[side]);
     }
     sort_children(tree);

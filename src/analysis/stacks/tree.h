@@ -2,6 +2,7 @@
 // Flame graphs, `top` and folded stacks are all read off it.
 #pragma once
 
+#include "analysis/side.h"
 #include "analysis/stacks/metrics.h"
 #include "analysis/stacks/names.h"
 
@@ -29,13 +30,6 @@ struct tree_options {
     bool ordered;
     // Optional: gets the node that each row ends in, for the metric and then for its base.
     uint32_t *leaves_out;
-};
-
-// A tree can hold a second run to compare with.
-enum side {
-    SIDE_NEW,
-    SIDE_BASE,
-    SIDE_COUNT,
 };
 
 struct amount {
@@ -72,7 +66,7 @@ struct node {
     atom module;                        // Or SEVERAL_MODULES.
     unsigned flags;                     // Those that all its frames have.
     uint32_t first_child, next_sibling; // 0 for none. By name, or in order if the tree is ordered.
-    struct amount self[SIDE_COUNT], total[SIDE_COUNT];
+    struct amount self[SIDES], total[SIDES]; // A tree can hold a second run to compare with.
 };
 
 // Node 0 is the root, and a parent comes before its children.
