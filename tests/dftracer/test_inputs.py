@@ -158,7 +158,7 @@ def test_an_empty_or_foreign_trace_among_good_ones():
         (b"\x7fELF\2\1\1" + bytes(99), "it is an ELF program"),
         (b"\xfd7zXZ\0\0", "compressed with xz"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 @pytest.mark.parametrize("verb", ["io", "import"])
 def test_empty_and_wrong_files_say_what_was_found_and_what_was_expected(verb, content, phrase):

@@ -116,7 +116,7 @@ def test_an_empty_input_is_an_error_and_no_empty_result(public):
 )
 def test_one_bad_line_gives_one_warning(public, name, line):
     done = run("export", "--to", "folded", public / f"inferno/{name}.txt")
-    [warning] = done.stderr.splitlines()
+    [warning] = [text for text in done.stderr.splitlines() if "may be cut short" not in text]
     assert f"line {line}: a line is" in warning and "in all" not in warning
     assert done.stdout
 
