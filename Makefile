@@ -26,14 +26,17 @@ demo:
 	build/sonde io "$(or $(TRACE),$(EXAMPLE_TRACE))"
 	@$(if $(TRACE),,echo && examples/regression/hunt build/sonde)
 
-# Every test runs twice: on the real program, and under ASan and UBSan.
+# Tests run under ASan and UBSan, and again on the real program but for these, which would take
+# `make test` past ten minutes and have no code that depends on the build.
+ONCE := heap io mpi spans store faults/test_imports.py faults/test_properties.py
+
 test:
 	@scripts/setup build test
 	$(call compile,build,-DSONDE_TESTS=OFF -DSONDE_WERROR=ON)
 	$(call compile,$(SANITIZED),-DSONDE_TESTS=ON -DSONDE_WERROR=ON -DSONDE_SANITIZE=address$(COMMA)undefined)
 	cd $(SANITIZED) && ctest --output-on-failure
 	SONDE=$(SANITIZED)/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
-	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
+	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(ONCE:%=--ignore=tests/%) $(PYTEST_FLAGS)
 
 # The threaded paths under ThreadSanitizer, and every input that fuzzing has found.
 stress:

@@ -30,7 +30,9 @@ def mpi(ranks, *words, **options):
         capture_output=True,
         text=True,
         timeout=120,
-        env=ENV | {"ASAN_OPTIONS": "exitcode=99:detect_leaks=0"},  # Open MPI leaks.
+        # Open MPI leaks, and waits seconds after a failure.
+        env=ENV
+        | {"ASAN_OPTIONS": "exitcode=99:detect_leaks=0", "OMPI_MCA_odls_base_sigkill_timeout": "0"},
         **options,
     )
     return done.returncode, done.stdout, done.stderr

@@ -85,6 +85,7 @@ struct memray {
     uint64_t image_bias;
     struct memray_stacks stacks;
     MAP(struct joined_stack) joined;
+    struct joined_stack last_joined;
 
     struct heap_event batch[BATCH_EVENTS];
     size_t batched;
@@ -113,11 +114,16 @@ ALWAYS_INLINE const char *memray_find_stack(struct memray *memray, uint64_t thre
     uint64_t skipped = thread == memray->header.main_thread ? memray->header.skipped_frames : 0;
     struct stack_key key = {(uint32_t)python, (uint32_t)native, (uint32_t)generation,
                             (uint32_t)min_size(skipped, UINT32_MAX)};
-    bool added;
-    struct joined_stack *joined = MAP_PUT(&memray->joined, &key, &added);
-    if (added)
-        joined->stack = memray_join_stack(stacks, &joined->key);
-    *stack_out = joined->stack;
+    struct joined_stack *last = &memray->last_joined; // All zeros is the empty stack.
+    if (last->key.python != key.python || last->key.native != key.native ||
+        last->key.generation != key.generation || last->key.skipped != key.skipped) {
+        bool added;
+        struct joined_stack *joined = MAP_PUT(&memray->joined, &key, &added);
+        if (added)
+            joined->stack = memray_join_stack(stacks, &joined->key);
+        *last = *joined;
+    }
+    *stack_out = last->stack;
     return NULL;
 }
 

@@ -127,7 +127,8 @@ static void replay_events(struct heap_sink *sink, const struct heap_event *event
                 follower->stops[stop] = step_end(follower, now_ns);
             next_ns = min_i64(next_ns, follower->stops[stop]);
         }
-        for (taken = 1; taken < count && events[taken].at_ns < next_ns;)
+        taken = events[count - 1].at_ns < next_ns ? count : 1;
+        while (taken < count && events[taken].at_ns < next_ns)
             taken++;
         heap_replay_events(follower->replay, events, taken);
         follower->events.end_ns = events[taken - 1].at_ns;

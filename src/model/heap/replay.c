@@ -92,13 +92,16 @@ ALWAYS_INLINE void allocate(struct heap_replay *replay, struct heap_thread *thre
                             const struct heap_event *event)
 {
     struct heap_site_key key = {(uint32_t)(thread - replay->threads.items), event->stack};
-    const struct heap_site *site = MAP_GET(&replay->sites, &key);
+    if (!thread->last_owner || thread->last_stack != event->stack) {
+        const struct heap_site *site = MAP_GET(&replay->sites, &key);
+        thread->last_owner = (uint32_t)(site - replay->sites.items) + 1;
+        thread->last_stack = event->stack;
+    }
     // Only a damaged input is cut by these bounds, which keep every sum of live blocks in range.
     int64_t size = min_i64(event->size_bytes, INT64_MAX - replay->level.bytes);
     if ((uint64_t)size > ~event->address)
         size = (int64_t)~event->address;
-    struct block block = {event->address, size, event->at_ns,
-                          (uint32_t)(site - replay->sites.items) + 1};
+    struct block block = {event->address, size, event->at_ns, thread->last_owner};
 
     if (event->action != HEAP_MMAP && event->action != HEAP_MREMAP) {
         struct block *slot = blocks_find(&replay->blocks, block.address);

@@ -22,6 +22,8 @@ struct heap_thread {
     int64_t key;                // Its id.
     ARRAY(struct block) recent; // Its last allocations, as a ring ...
     size_t next;                // ... whose oldest is here.
+    stack_id last_stack;
+    uint32_t last_owner; // Of the blocks from that stack; 0 at first.
     struct heap_amount bins[HEAP_AXIS_COUNT][HEAP_BINS];
 };
 
