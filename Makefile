@@ -28,7 +28,7 @@ demo:
 
 # Tests run under ASan and UBSan, and again on the real program but for these, which would take
 # `make test` past ten minutes and have no code that depends on the build.
-ONCE := heap io mpi spans store faults/test_imports.py faults/test_properties.py
+ONCE := asm cli heap io mpi spans stacks store faults/test_imports.py faults/test_properties.py
 
 test:
 	@scripts/setup build test
