@@ -108,8 +108,9 @@ def test_the_delay_after_waking_is_waiting_for_a_core(build):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # It preempts nobody.
         def delay(): return int(open("/proc/thread-self/schedstat").read().split()[1])
         before = delay()
-        for _ in range(2000):
-            if delay() - before < 40e6: time.sleep(0.002)
+        for _ in range(200):
+            if delay() - before >= 40e6: break
+            for _ in range(10): time.sleep(0.002)
         print(delay() - before)"""
     if not Path("/proc/self/schedstat").exists():
         pytest.skip("the kernel keeps no account of scheduling delays")
@@ -123,9 +124,8 @@ def test_the_delay_after_waking_is_waiting_for_a_core(build):
         pytest.skip("wake-ups need eBPF")
     if int(done.stdout) < 40e6:
         pytest.skip("the scheduler never kept it waiting")
-    # The kernel counts preemption too, of which there is more on a busy machine.
     ready_ns = under(weights("stack LIKE '%nanosleep%'"), "[waiting for a core]")
-    assert 0.3 < ready_ns / int(done.stdout) < 1.3
+    assert ready_ns == pytest.approx(int(done.stdout), rel=0.3)
 
 
 def counted_by_strace(*command):

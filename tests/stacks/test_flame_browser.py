@@ -1,26 +1,16 @@
 """The SVG in Chromium."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 from harness import run
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from profiles import write
 
 STACKS = (
     "main;parse;parse;lex 20\nmain;parse 10\nmain;Render;draw 49\nidle 20\n"
     "main;Render;tiny;std::map<int, int>::a_name_too_long_for_its_box 1\n"
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

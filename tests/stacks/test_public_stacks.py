@@ -116,7 +116,9 @@ def test_an_empty_input_is_an_error_and_no_empty_result(public):
 )
 def test_one_bad_line_gives_one_warning(public, name, line):
     done = run("export", "--to", "folded", public / f"inferno/{name}.txt")
-    [warning] = [text for text in done.stderr.splitlines() if "may be cut short" not in text]
+    warning, *others = done.stderr.splitlines()
+    unended = name == "input/weird-stack-line"  # Its last sample has no empty line after it.
+    assert ["may be cut short" in text for text in others] == [True] * unended
     assert f"line {line}: a line is" in warning and "in all" not in warning
     assert done.stdout
 
