@@ -1,4 +1,6 @@
 // line_table.h: the source line of a CPython instruction, from its code object's line table.
+// preload/python_frames.c has a decoder of its own, because that library shares no code with the
+// readers, and takes the table in pieces from a live process.
 #pragma once
 
 #include "base/text.h"
