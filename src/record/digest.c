@@ -176,22 +176,23 @@ static void digest_event(void *digest, struct slice bytes)
 static void *digest_rounds(void *argument)
 {
     struct digest *digest = argument;
-    SCOPED(text_deinit) struct text events = {0};
-    for (int64_t flushed_ns = monotonic_ns(); inbox_take(&digest->inbox, &events);) {
+    struct record_queue *queue = &digest->queue;
+    for (int64_t flushed_ns = monotonic_ns(); inbox_take(&digest->inbox, queue_round(queue));) {
         // Once the capture cannot be written, events are only taken, so that nobody waits.
-        for (struct slice rest = text_slice(&events); rest.size && !digest->writer.error;) {
+        for (struct slice rest = text_slice(queue_round(queue));
+             rest.size && !digest->writer.error;) {
             struct event event;
             struct slice bytes = event_take(&rest, &event);
-            queue_add(&digest->queue, (uint64_t)event.at_ns, bytes);
+            queue_mark(queue, (uint64_t)event.at_ns, bytes);
         }
-        queue_end_round(&digest->queue, digest_event, digest);
+        queue_end_round(queue, digest_event, digest);
         if (monotonic_ns() - flushed_ns >= FLUSH_NS) {
             capture_flush(&digest->writer);
             modules_refresh_jit_maps(&digest->tasks.modules);
             flushed_ns = monotonic_ns();
         }
     }
-    queue_end_round(&digest->queue, digest_event, digest);
+    queue_end_round(queue, digest_event, digest);
     return NULL;
 }
 

@@ -37,22 +37,36 @@ static struct perf_rings *open_with_stacks(struct session *session, struct perf_
     return rings;
 }
 
-// Past the top of a thread's stack the kernel copies on, through whatever is mapped there. glibc
-// keeps the thread's descriptor at that top, and it shows itself by its own address and the tid.
-static struct slice own_stack(const struct perf_record *record)
+#ifdef __x86_64__
+// glibc keeps a thread's descriptor at the top of its stack. It holds its own address and the tid.
+static bool is_stack_top(const struct perf_record *record, uint64_t bottom, uint64_t address)
+{
+    struct slice stack = record->sample.stack;
+    uint64_t at = address - bottom;
+    return at < stack.size && stack.size - at >= PTHREAD_TID + sizeof(pid_t) &&
+           memcmp(stack.data + at, &address, sizeof address) == 0 &&
+           memcmp(stack.data + at + PTHREAD_TID, &record->tid, sizeof(pid_t)) == 0;
+}
+#endif
+
+// Past the top of any stack but the main thread's, the kernel copies on through what lies there.
+static struct slice own_stack(UNUSED struct perf_ring *ring, const struct perf_record *record)
 {
     struct slice stack = record->sample.stack;
 #ifdef __x86_64__
     struct thread_registers registers;
-    if (record->sample.registers.size < sizeof registers)
+    if (record->sample.registers.size < sizeof registers || record->tid == record->pid)
         return stack;
     memcpy(&registers, record->sample.registers.data, sizeof registers);
-    uint64_t bottom = registers.values[STACK_POINTER];
-    for (size_t at = -bottom % PTHREAD_ALIGNMENT; at + PTHREAD_TID + sizeof(pid_t) <= stack.size;
-         at += PTHREAD_ALIGNMENT)
-        if (memcmp(stack.data + at, &(uint64_t){bottom + at}, sizeof(uint64_t)) == 0 &&
-            memcmp(stack.data + at + PTHREAD_TID, &record->tid, sizeof(pid_t)) == 0)
-            return (struct slice){stack.data, at};
+    uint64_t bottom = registers.values[STACK_POINTER], top = ring->stack_top;
+    for (size_t at = -bottom % PTHREAD_ALIGNMENT; !is_stack_top(record, bottom, top);
+         at += PTHREAD_ALIGNMENT) {
+        if (at >= stack.size)
+            return stack;
+        top = bottom + at;
+    }
+    ring->stack_top = top;
+    stack.size = top - bottom;
 #endif
     return stack;
 }
@@ -65,7 +79,7 @@ static struct event event_of(enum event_type type, const struct perf_rings *ring
         return event;
     event.parts[PART_KERNEL_CHAIN] = record->sample.chain;
     event.parts[PART_REGISTERS] = record->sample.registers;
-    event.parts[PART_STACK] = own_stack(record);
+    event.parts[PART_STACK] = own_stack(ring, record);
     struct pythons *pythons = &rings->session->pythons;
     if (pythons->alive && monotonic_ns() - event.at_ns < STALE_NS) {
         ring->python = ring->python ?: python_reader_create(pythons);

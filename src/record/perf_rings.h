@@ -12,6 +12,7 @@ struct perf_ring {
 
     pthread_mutex_t lock; // Of its draining, and the rest.
     struct text record;   // One that wraps around the end of its buffer.
+    uint64_t stack_top;   // The last that was found, of whichever thread.
     struct python_reader *python;
     struct ring_watcher *watcher;
 };

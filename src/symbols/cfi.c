@@ -28,9 +28,33 @@ static struct expression keep(struct cfi *cfi, const Dwarf_Op *ops, size_t count
     return (struct expression){memcpy(arena_alloc(&cfi->rules, size), ops, size), count};
 }
 
+// Whether the place is the CFA plus a constant, as libdw spells that.
+static bool find_offset(struct saved_register *saved)
+{
+    const Dwarf_Op *ops = saved->place.ops;
+    size_t count = saved->place.count;
+    uint64_t offset = count == 2 ? ops[1].number : 0;
+    saved->offset = (int32_t)offset;
+    return ops[0].atom == DW_OP_call_frame_cfa && (uint64_t)saved->offset == offset &&
+           (count == 1 || (count == 2 && ops[1].atom == DW_OP_plus_uconst));
+}
+
+static void simplify(struct unwind_rule *rule)
+{
+    const Dwarf_Op *base = rule->frame_address.ops;
+    rule->plain =
+        rule->frame_address.count == 1 && base->atom == DW_OP_bregx && base->number < MAX_REGISTERS;
+    rule->base_register = (unsigned)base->number;
+    rule->base_offset = (int64_t)base->number2;
+    for (size_t i = 0; i < rule->saved_count; i++)
+        rule->plain &= find_offset(&rule->saved[i]);
+}
+
 static const struct unwind_rule *copy_rule(struct cfi *cfi, Dwarf_Frame *frame)
 {
-    unsigned registers = cfi->file->machine == EM_X86_64 ? X86_64_REGISTERS : MAX_REGISTERS;
+    bool x86 = cfi->file->machine == EM_X86_64;
+    unsigned registers = x86 ? X86_64_REGISTERS : MAX_REGISTERS,
+             stack_pointer = x86 ? X86_64_STACK_POINTER : AARCH64_STACK_POINTER;
     struct unwind_rule head = {0};
     head.return_register = (unsigned)dwarf_frame_info(frame, NULL, NULL, &head.signal);
     Dwarf_Op *ops, room[3];
@@ -43,9 +67,13 @@ static const struct unwind_rule *copy_rule(struct cfi *cfi, Dwarf_Frame *frame)
     for (unsigned number = 0; number < registers; number++) {
         if (dwarf_frame_register(frame, (int)number, room, &ops, &count) != 0)
             return NULL;
+        if (number == stack_pointer && count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
+            ops[1].atom == DW_OP_stack_value)
+            continue; // That is what the CFA means.
         // "Undefined" counts only for the return address: libdw 0.188 says it of a live %rbx too.
         if (count)
-            saved[head.saved_count++] = (struct saved_register){number, keep(cfi, ops, count)};
+            saved[head.saved_count++] =
+                (struct saved_register){number, .place = keep(cfi, ops, count)};
         else if (ops && number == head.return_register)
             head.outermost = true;
     }
@@ -53,6 +81,7 @@ static const struct unwind_rule *copy_rule(struct cfi *cfi, Dwarf_Frame *frame)
     struct unwind_rule *rule = arena_alloc(&cfi->rules, sizeof head + saved_bytes);
     *rule = head;
     memcpy(rule->saved, saved, saved_bytes);
+    simplify(rule);
     return rule;
 }
 

@@ -10,6 +10,8 @@
 
 enum {
     MAX_REGISTERS = 32, // By their DWARF numbers. AArch64 has the most.
+    X86_64_STACK_POINTER = 7,
+    AARCH64_STACK_POINTER = 31,
 };
 
 struct expression {
@@ -19,6 +21,7 @@ struct expression {
 
 struct saved_register {
     unsigned number;
+    int32_t offset;          // From the CFA, in a plain rule.
     struct expression place; // A DWARF location: in memory, in a register, or a plain value.
 };
 
@@ -27,6 +30,11 @@ struct unwind_rule {
     unsigned return_register;
     bool outermost; // There is no caller.
     bool signal;    // The caller was interrupted: its address is no return address.
+    // As in nearly all compiled code: the CFA is a register plus a constant, and all that is saved
+    // lies at constant offsets from it. The expressions then need no evaluating.
+    bool plain;
+    unsigned base_register;
+    int64_t base_offset;
     size_t saved_count;
     struct saved_register saved[]; // The other registers keep their values.
 };

@@ -9,8 +9,8 @@ struct architecture {
     uint64_t code_mask; // AArch64 may sign a return address in its top bits.
 };
 
-static const struct architecture x86_64 = {6, 7, UINT64_MAX};
-static const struct architecture aarch64 = {29, 31, (UINT64_C(1) << 48) - 1};
+static const struct architecture x86_64 = {6, X86_64_STACK_POINTER, UINT64_MAX};
+static const struct architecture aarch64 = {29, AARCH64_STACK_POINTER, (UINT64_C(1) << 48) - 1};
 
 struct walk {
     const struct architecture *architecture;
@@ -25,30 +25,58 @@ enum step {
     STEP_OUT_OF_STACK,
 };
 
-static enum step follow_rule(struct walk *walk, const struct unwind_rule *rule)
+ALWAYS_INLINE void restore(struct walk *walk, const struct unwind_rule *rule, unsigned number,
+                           uint64_t address)
 {
-    const struct registers *callee = &walk->registers;
+    uint64_t value;
+    if (stack_read(&walk->stack, address, &value))
+        register_set(&walk->registers, number, value);
+    // In an epilogue the rules still point at registers that have been popped.
+    else if (address >= walk->stack.address || number == rule->return_register)
+        walk->registers.known &= ~(1U << number);
+}
+
+// Each of these two is false if the CFA cannot be found.
+static bool apply_offsets(struct walk *walk, const struct unwind_rule *rule)
+{
+    uint64_t frame_address;
+    if (!register_get(&walk->registers, rule->base_register, &frame_address))
+        return false;
+    frame_address += (uint64_t)rule->base_offset;
+    register_set(&walk->registers, walk->architecture->stack_pointer, frame_address);
+    for (size_t i = 0; i < rule->saved_count; i++)
+        restore(walk, rule, rule->saved[i].number, frame_address + (uint64_t)rule->saved[i].offset);
+    return true;
+}
+
+static bool apply_expressions(struct walk *walk, const struct unwind_rule *rule)
+{
+    const struct registers callee = walk->registers;
     uint64_t frame_address, value;
-    if (rule->outermost ||
-        !expression_evaluate(rule->frame_address, callee, &walk->stack, 0, &frame_address))
-        return STEP_END;
-    struct registers caller = *callee;
-    register_set(&caller, walk->architecture->stack_pointer, frame_address);
+    if (!expression_evaluate(rule->frame_address, &callee, &walk->stack, 0, &frame_address))
+        return false;
+    register_set(&walk->registers, walk->architecture->stack_pointer, frame_address);
     for (size_t i = 0; i < rule->saved_count; i++) {
         const struct saved_register *saved = &rule->saved[i];
         enum outcome outcome =
-            expression_evaluate(saved->place, callee, &walk->stack, frame_address, &value);
-        // In an epilogue the rules still point at registers that have been popped.
-        if (outcome == OUTCOME_ADDRESS && value < walk->stack.address &&
-            saved->number != rule->return_register)
-            continue;
-        if (outcome == OUTCOME_VALUE || (outcome && stack_read(&walk->stack, value, &value)))
-            register_set(&caller, saved->number, value);
+            expression_evaluate(saved->place, &callee, &walk->stack, frame_address, &value);
+        if (outcome == OUTCOME_ADDRESS)
+            restore(walk, rule, saved->number, value);
+        else if (outcome == OUTCOME_VALUE)
+            register_set(&walk->registers, saved->number, value);
         else
-            caller.known &= ~(1U << saved->number);
+            walk->registers.known &= ~(1U << saved->number);
     }
-    walk->registers = caller;
-    return register_get(&caller, rule->return_register, &walk->pc) ? STEP_TAKEN : STEP_OUT_OF_STACK;
+    return true;
+}
+
+static enum step follow_rule(struct walk *walk, const struct unwind_rule *rule)
+{
+    if (rule->outermost ||
+        !(rule->plain ? apply_offsets(walk, rule) : apply_expressions(walk, rule)))
+        return STEP_END;
+    return register_get(&walk->registers, rule->return_register, &walk->pc) ? STEP_TAKEN
+                                                                            : STEP_OUT_OF_STACK;
 }
 
 static enum step follow_frame_pointer(struct walk *walk)

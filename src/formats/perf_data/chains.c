@@ -43,7 +43,8 @@ static void add_frames(struct chains *chains, const struct chain_step *step)
     }
 }
 
-static stack_id push_step(struct chains *chains, stack_id stack, const struct chain_step *step)
+static struct taken_step push_step(struct chains *chains, struct taken_step taken,
+                                   const struct chain_step *step)
 {
     bool added;
     struct resolved_step *resolved = MAP_PUT(&chains->resolved, step, &added);
@@ -52,27 +53,26 @@ static stack_id push_step(struct chains *chains, stack_id stack, const struct ch
         add_frames(chains, step);
         resolved->count = chains->frames.count - resolved->first;
     }
-    size_t count = min_size(resolved->count, MAX_STACK_FRAMES - stack_depth(stack));
+    size_t count = min_size(resolved->count, MAX_STACK_FRAMES - taken.depth);
     for (size_t i = 0; i < count; i++)
-        stack = stack_push(stack, chains->frames.items[resolved->first + i]);
-    return stack;
+        taken.stack = stack_push(taken.stack, chains->frames.items[resolved->first + i]);
+    return (struct taken_step){*step, taken.stack, taken.depth + (uint32_t)count};
 }
 
 // Consecutive samples share most of their callers, which then need no look-up.
 static stack_id push_steps(struct chains *chains)
 {
-    stack_id stack = 0;
+    struct taken_step taken = {0};
     for (size_t depth = 0; depth < chains->steps.count; depth++) {
         const struct chain_step *step = &chains->steps.items[chains->steps.count - 1 - depth];
         if (depth == chains->previous.count ||
             memcmp(step, &chains->previous.items[depth].step, sizeof *step) != 0) {
             chains->previous.count = depth;
-            ARRAY_PUSH(&chains->previous,
-                       (struct taken_step){*step, push_step(chains, stack, step)});
+            ARRAY_PUSH(&chains->previous, push_step(chains, taken, step));
         }
-        stack = chains->previous.items[depth].stack;
+        taken = chains->previous.items[depth];
     }
-    return stack;
+    return taken.stack;
 }
 
 static struct chain_step step_at(const struct space *kernel, const struct task_process *process,

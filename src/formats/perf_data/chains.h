@@ -26,6 +26,7 @@ struct resolved_step {
 struct taken_step {
     struct chain_step step;
     stack_id stack;
+    uint32_t depth; // Of the stack.
 };
 
 struct chains {

@@ -8,14 +8,20 @@ void queue_deinit(struct record_queue *queue)
     text_deinit(&queue->bytes[1]);
 }
 
-void queue_add(struct record_queue *queue, uint64_t time_ns, struct slice record)
+void queue_mark(struct record_queue *queue, uint64_t time_ns, struct slice record)
 {
-    struct text *bytes = &queue->bytes[queue->round % 2];
+    size_t at = (size_t)(record.data - queue_round(queue)->items);
     ARRAY_PUSH(&queue->waiting,
-               (struct waiting_record){time_ns, bytes->count, (uint32_t)record.size, queue->round});
-    text_add(bytes, record);
+               (struct waiting_record){time_ns, at, (uint32_t)record.size, queue->round});
     if (time_ns > queue->newest_ns)
         queue->newest_ns = time_ns;
+}
+
+void queue_add(struct record_queue *queue, uint64_t time_ns, struct slice record)
+{
+    struct text *bytes = queue_round(queue);
+    text_add(bytes, record);
+    queue_mark(queue, time_ns, slice_from(text_slice(bytes), bytes->count - record.size));
 }
 
 static size_t run_end(const waiting_list *list, size_t at)

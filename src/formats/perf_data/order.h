@@ -28,11 +28,14 @@ void queue_deinit(struct record_queue *queue);
 // Copies `record`.
 void queue_add(struct record_queue *queue, uint64_t time_ns, struct slice record);
 
-// What has been added in this round.
-static inline size_t queue_round_bytes(const struct record_queue *queue)
+// What has been added in this round. To save a copy, a caller may replace it while it is empty, and
+// then name each record in it with `queue_mark`.
+static inline struct text *queue_round(struct record_queue *queue)
 {
-    return queue->bytes[queue->round % 2].count;
+    return &queue->bytes[queue->round % 2];
 }
+
+void queue_mark(struct record_queue *queue, uint64_t time_ns, struct slice record);
 
 // Hands over the records that nothing can now precede. Ending two rounds empties the queue.
 void queue_end_round(struct record_queue *queue, record_handler *handle, void *context);

@@ -109,7 +109,7 @@ bool perf_profile_add(struct perf_profile *profile, struct slice bytes)
         queue_add(&profile->queue, record.time_ns, bytes);
     else
         handle_record(profile, &record);
-    if (queue_round_bytes(&profile->queue) > MAX_ROUND_BYTES)
+    if (queue_round(&profile->queue)->count > MAX_ROUND_BYTES)
         perf_profile_end_round(profile);
     return true;
 }
