@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 void out_of_memory(void)
@@ -33,6 +34,19 @@ void *xcalloc(size_t count, size_t size)
 void *xrealloc(void *block, size_t count, size_t size)
 {
     return checked(reallocarray(block, count ?: 1, size));
+}
+
+void *xcalloc_dense(size_t count, size_t size)
+{
+    enum {
+        HUGE_PAGE_BYTES = 2 << 20,
+    };
+    char *block = xcalloc(count, size);
+    size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES, bytes = count * size;
+    if (bytes >= skipped + HUGE_PAGE_BYTES)
+        madvise(block + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+                MADV_HUGEPAGE);
+    return block;
 }
 
 char *xstrdup(const char *text)

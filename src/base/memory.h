@@ -10,6 +10,8 @@ __attribute__((noreturn)) void out_of_memory(void);
 
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
+// For a block that will be used all over: a large one is given huge pages, where there are any.
+__attribute__((returns_nonnull)) void *xcalloc_dense(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xrealloc(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) char *xvasprintf(const char *format, va_list arguments);

@@ -27,7 +27,7 @@ static bool inflate_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *
         compression.ch_size > min_size(data->d_size * MAX_DEFLATE_RATIO, UINT32_MAX))
         return false;
     SCOPED(free_pointer) struct inflate_state *state = xmalloc(sizeof *state);
-    uint8_t *bytes = xmalloc(compression.ch_size);
+    uint8_t *bytes = xcalloc_dense(compression.ch_size, 1);
     isal_inflate_init(state);
     state->crc_flag = ISAL_ZLIB;
     state->next_in = (uint8_t *)data->d_buf + skipped;

@@ -4,7 +4,7 @@ void blocks_grow(struct block_table *table)
 {
     struct block_table old = *table;
     table->size = old.size ? old.size * 2 : 64;
-    table->slots = xcalloc(table->size, sizeof *table->slots);
+    table->slots = xcalloc_dense(table->size, sizeof *table->slots);
     for (size_t i = 0; i < old.size; i++)
         if (old.slots[i].owner)
             *blocks_find(table, old.slots[i].address) = old.slots[i];

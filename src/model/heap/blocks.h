@@ -30,6 +30,13 @@ ALWAYS_INLINE struct block *blocks_find(struct block_table *table, uint64_t addr
     }
 }
 
+// Worth it only for a table that outgrows the processor's caches.
+ALWAYS_INLINE void blocks_prefetch(const struct block_table *table, uint64_t address)
+{
+    if (table->size * sizeof *table->slots > 1 << 20)
+        __builtin_prefetch(&table->slots[map_hash(&address, sizeof address) & (table->size - 1)]);
+}
+
 // Closes the gap with the later blocks that belong before it, so that no marker is left behind.
 ALWAYS_INLINE void blocks_remove(struct block_table *table, const struct block *slot)
 {

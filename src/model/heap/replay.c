@@ -201,8 +201,13 @@ inline void heap_replay_observe(struct heap_replay *replay, int64_t at_ns)
 
 void heap_replay_events(struct heap_replay *replay, const struct heap_event *events, size_t count)
 {
+    enum {
+        LOOK_AHEAD = 12,
+    };
     struct heap_thread *thread = NULL;
     for (const struct heap_event *event = events; count && event < events + count; event++) {
+        if (events + count - event > LOOK_AHEAD)
+            blocks_prefetch(&replay->blocks, event[LOOK_AHEAD].address);
         if (!thread || thread->key != event->tid)
             thread = MAP_GET(&replay->threads, &event->tid);
         if (heap_action_allocates(event->action)) {
