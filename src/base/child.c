@@ -117,7 +117,7 @@ int exit_status_of(int wait_status)
 }
 
 // vfork, because copying and then tearing down sonde's address space would be timed with the child.
-static pid_t spawn(const struct launch *launch, const sigset_t *mask, volatile int *failure_out)
+static pid_t spawn(const struct launch *launch, volatile int *failure_out)
 {
     // NOLINTBEGIN(bugprone-unsafe-functions, clang-analyzer-*fork)
     pid_t pid = vfork();
@@ -128,7 +128,6 @@ static pid_t spawn(const struct launch *launch, const sigset_t *mask, volatile i
         (!launch->folder || chdir(launch->folder) == 0)) {
         close(STDIN_FILENO);
         open("/dev/null", O_RDONLY);
-        sigprocmask(SIG_SETMASK, mask, NULL);
         execvpe(launch->path, launch->argv, launch->environment ?: environ);
     }
     *failure_out = errno;
@@ -136,19 +135,30 @@ static pid_t spawn(const struct launch *launch, const sigset_t *mask, volatile i
     // NOLINTEND(bugprone-unsafe-functions, clang-analyzer-*fork)
 }
 
+struct spawned child_spawn(const struct launch *launch)
+{
+    signal(SIGCHLD, SIG_DFL); // If sonde was started with it ignored, no status would be kept.
+    volatile int failure = 0;
+    int64_t started_ns = monotonic_ns();
+    pid_t pid = spawn(launch, &failure);
+    return (struct spawned){pid, pid < 0 ? errno : failure, started_ns,
+                            launch->timeout_ns ? started_ns + launch->timeout_ns : INT64_MAX,
+                            launch->uninterruptible};
+}
+
 // Whether it has ended by then. It is not reaped, so that its group's id stays its own.
 static bool await_end(pid_t pid, const sigset_t *ended, int64_t until_ns, bool interruptible)
 {
-    for (int64_t left_ns; (left_ns = until_ns - monotonic_ns()) > 0;) {
-        struct timespec wait = timespec_of(min_i64(left_ns, LOOK_NS));
-        sigtimedwait(ended, NULL, &wait);
+    for (;;) {
         siginfo_t child = {0};
         if (waitid(P_PID, (id_t)pid, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid)
             return true;
-        if (interruptible && interrupt_pending())
-            break;
+        int64_t left_ns = until_ns - monotonic_ns();
+        if (left_ns <= 0 || (interruptible && interrupt_pending()))
+            return false;
+        struct timespec wait = timespec_of(min_i64(left_ns, LOOK_NS));
+        sigtimedwait(ended, NULL, &wait);
     }
-    return false;
 }
 
 static int64_t timeval_ns(struct timeval time)
@@ -156,28 +166,23 @@ static int64_t timeval_ns(struct timeval time)
     return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
 }
 
-struct execution child_run(const struct launch *launch)
+struct execution child_await(struct spawned spawned)
 {
     sigset_t ended, mask;
     sigemptyset(&ended);
     sigaddset(&ended, SIGCHLD);
-    signal(SIGCHLD, SIG_DFL); // If sonde was started with it ignored, no status would be kept.
     sigprocmask(SIG_BLOCK, &ended, &mask);
 
-    struct execution execution = {0};
+    struct execution execution = {.start_failure = spawned.start_failure};
     struct rusage usage = {0};
-    volatile int failure = 0;
-    int64_t started_ns = monotonic_ns();
-    pid_t pid = spawn(launch, &mask, &failure);
-    execution.start_failure = pid < 0 ? errno : failure;
-    int64_t until_ns = launch->timeout_ns ? started_ns + launch->timeout_ns : INT64_MAX;
-    if (pid > 0 && !await_end(pid, &ended, until_ns, !launch->uninterruptible)) {
+    pid_t pid = spawned.pid;
+    if (pid > 0 && !await_end(pid, &ended, spawned.until_ns, !spawned.uninterruptible)) {
         execution.timed_out = !interrupt_pending();
         kill(-pid, SIGTERM);
         await_end(pid, &ended, monotonic_ns() + GRACE_NS, false);
         kill(-pid, SIGKILL);
     }
-    execution.wall_ns = monotonic_ns() - started_ns;
+    execution.wall_ns = monotonic_ns() - spawned.started_ns;
     if (pid > 0)
         TEMP_FAILURE_RETRY(wait4(pid, &execution.wait_status, 0, &usage));
     sigprocmask(SIG_SETMASK, &mask, NULL);

@@ -54,8 +54,24 @@ struct execution {
     int64_t peak_rss_bytes; // Of its largest process, and never less than the caller's.
 };
 
+// A launch that has begun, and must be awaited.
+struct spawned {
+    pid_t pid; // Negative if there is none.
+    int start_failure;
+    int64_t started_ns, until_ns;
+    bool uninterruptible;
+};
+
+// It sets the action for SIGCHLD to the default.
+struct spawned child_spawn(const struct launch *launch);
+
 // A time-out, or an interruption that sonde has deferred, ends the whole group.
-struct execution child_run(const struct launch *launch);
+struct execution child_await(struct spawned spawned);
+
+static inline struct execution child_run(const struct launch *launch)
+{
+    return child_await(child_spawn(launch));
+}
 
 static inline bool execution_succeeded(const struct execution *execution)
 {

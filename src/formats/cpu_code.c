@@ -174,12 +174,13 @@ void cpu_code_finish(struct cpu_code *code, const struct source *source)
             !undecoded++)
             first_undecoded = place.object;
     }
-    if (undecoded)
-        lister.sink->loss(lister.sink,
-                          &(struct loss){LOSS_WARNING,
-                                         "a sampled instruction is one that Capstone does not "
-                                         "know, so it has no text and its listing has a gap",
-                                         undecoded,
-                                         {source->order},
-                                         atom_text(first_undecoded)});
+    if (!undecoded)
+        return;
+    const char *reason = disassembler_problem()
+                             ?: "a sampled instruction is one that Capstone does not know, so it "
+                                "has no text and its listing has a gap";
+    lister.sink->loss(
+        lister.sink,
+        &(struct loss){
+            LOSS_WARNING, reason, undecoded, {source->order}, atom_text(first_undecoded)});
 }

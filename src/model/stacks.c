@@ -22,7 +22,9 @@ enum {
 
 static struct intern_table frames = INTERN_TABLE_INIT, links = INTERN_TABLE_INIT;
 static _Thread_local struct intern_cache recent_frames;
-static _Thread_local struct recent_push recent_pushes[1 << RECENT_PUSH_BITS];
+// Made at first use, because a thread's own variables are all cleared when it starts.
+static _Thread_local struct recent_push *recent_pushes;
+static pthread_key_t recent_pushes_owner;
 
 frame_id frame_of(const struct frame *frame)
 {
@@ -54,8 +56,24 @@ static stack_id intern_link(stack_id caller, frame_id frame)
     return intern_locked(&links, (uint32_t)XXH3_64bits(&link, sizeof link), &link, sizeof link)->id;
 }
 
+static void make_owner(void)
+{
+    if (pthread_key_create(&recent_pushes_owner, free) != 0)
+        out_of_memory();
+}
+
+static void make_recent_pushes(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_owner);
+    recent_pushes = xcalloc(1 << RECENT_PUSH_BITS, sizeof *recent_pushes);
+    pthread_setspecific(recent_pushes_owner, recent_pushes);
+}
+
 stack_id stack_push(stack_id caller, frame_id frame)
 {
+    if (!recent_pushes)
+        make_recent_pushes();
     uint32_t hash = caller * 0x9e3779b1U + frame * 0x85ebca6bU;
     struct recent_push *recent = &recent_pushes[hash >> (32 - RECENT_PUSH_BITS)];
     if (recent->caller != caller || recent->frame != frame)

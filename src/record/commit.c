@@ -1,6 +1,5 @@
 #include "record/commit.h"
 
-#include "base/child.h"
 #include "base/number.h"
 #include "base/units.h"
 #include "symbols/elf_file.h"
@@ -64,25 +63,25 @@ void find_commit(struct run *run)
         run->branch = atom_of(slice_from(head, strlen("ref: refs/heads/")));
 }
 
-// The start of what git writes. False if it is missing, fails or is slow.
-static bool ask_git(char *const *words, struct text *answer)
+static struct question ask(const char *git, char *const *words)
 {
-    SCOPED(free_pointer) char *git = NULL;
-    error_destroy(find_program("git", &git));
     int output = memfd_create("git", MFD_CLOEXEC), errors = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    bool answered = git && output >= 0 && errors >= 0;
-    if (answered) {
-        struct execution execution = child_run(&(struct launch){
-            git, words, .output = output, .errors = errors, .timeout_ns = GIT_TIMEOUT_NS});
-        answered = execution_succeeded(&execution);
-    }
-    char start[32];
-    text_clear(answer);
-    text_add(answer,
-             (struct slice){start, (size_t)max_i64(pread(output, start, sizeof start, 0), 0)});
-    close(output);
+    struct spawned spawned = child_spawn(&(struct launch){
+        git, words, .output = output, .errors = errors, .timeout_ns = GIT_TIMEOUT_NS});
     close(errors);
-    return answered;
+    return (struct question){spawned, output};
+}
+
+// The start of what git wrote. False if it failed or was slow.
+static bool take_answer(struct question question, struct text *answer)
+{
+    struct execution execution = child_await(question.git);
+    char start[32];
+    ssize_t size = pread(question.output, start, sizeof start, 0);
+    close(question.output);
+    text_clear(answer);
+    text_add(answer, (struct slice){start, (size_t)max_i64(size, 0)});
+    return execution_succeeded(&execution);
 }
 
 // A checkout's settings can name programs for git to run; these two would run at every recording.
@@ -93,45 +92,29 @@ static bool ask_git(char *const *words, struct text *answer)
             "--no-optional-locks", __VA_ARGS__, NULL                          \
     }
 
-static void describe_checkout(struct run *run)
-{
-    SCOPED(text_deinit) struct text answer = {0};
-    int64_t seconds;
-    if (!ask_git(GIT("log", "-1", "--format=%ct"), &answer))
-        return;
-    if (parse_digits(slice_trim(text_slice(&answer)), &seconds) && seconds <= MAX_TIME_NS / SECOND)
-        run->commit_time_ns = seconds * SECOND;
-    if (ask_git(GIT("status", "--porcelain", "--untracked-files=no"), &answer))
-        run->dirty = answer.count > 0;
-}
-
-static void *inquire(void *run)
-{
-    describe_checkout(run);
-    return NULL;
-}
-
-// The thread waits for SIGCHLD, which no other may take meanwhile. It also resets that signal's
-// action, which a repeated program must inherit.
 void inquiry_start(struct inquiry *inquiry, struct run *run)
 {
-    if (!run->commit)
+    SCOPED(free_pointer) char *git = NULL;
+    if (run->commit)
+        error_destroy(find_program("git", &git));
+    if (!git)
         return;
-    sigset_t ended;
-    sigemptyset(&ended);
-    sigaddset(&ended, SIGCHLD);
+    inquiry->run = run;
     sigaction(SIGCHLD, NULL, &inquiry->on_child);
-    pthread_sigmask(SIG_BLOCK, &ended, &inquiry->mask);
-    inquiry->started = pthread_create(&inquiry->thread, NULL, inquire, run) == 0;
-    if (!inquiry->started)
-        pthread_sigmask(SIG_SETMASK, &inquiry->mask, NULL);
+    inquiry->changes = ask(git, GIT("status", "--porcelain", "--untracked-files=no"));
+    inquiry->time = ask(git, GIT("log", "-1", "--format=%ct"));
 }
 
 void inquiry_finish(struct inquiry *inquiry)
 {
-    if (!inquiry->started)
+    if (!inquiry->run)
         return;
-    pthread_join(inquiry->thread, NULL);
+    SCOPED(text_deinit) struct text answer = {0};
+    int64_t seconds;
+    if (take_answer(inquiry->time, &answer) &&
+        parse_digits(slice_trim(text_slice(&answer)), &seconds) && seconds <= MAX_TIME_NS / SECOND)
+        inquiry->run->commit_time_ns = seconds * SECOND;
+    if (take_answer(inquiry->changes, &answer))
+        inquiry->run->dirty = answer.count > 0;
     sigaction(SIGCHLD, &inquiry->on_child, NULL);
-    pthread_sigmask(SIG_SETMASK, &inquiry->mask, NULL);
 }

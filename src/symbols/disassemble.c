@@ -1,8 +1,38 @@
 #include "symbols/disassemble.h"
 
 #include <capstone/capstone.h>
+#include <dlfcn.h>
 #include <elf.h>
 #include <pthread.h>
+
+// Capstone is loaded at first use: relocating its tables would be a third of every start of sonde.
+static struct {
+    typeof(cs_open) *cs_open;
+    typeof(cs_option) *cs_option;
+    typeof(cs_malloc) *cs_malloc;
+    typeof(cs_disasm_iter) *cs_disasm_iter;
+    typeof(cs_free) *cs_free;
+    const char *problem;
+} capstone;
+
+static void load_capstone(void)
+{
+    const char *name = atom_text(atom_printf("libcapstone.so.%d", CS_API_MAJOR));
+    void *library = dlopen(name, RTLD_LAZY)
+                        ?: dlopen(atom_text(atom_printf(CAPSTONE_FOLDER "/%s", name)), RTLD_LAZY);
+#define FIND(function) (capstone.function = dlsym(library, #function))
+    if (!library || !FIND(cs_open) || !FIND(cs_option) || !FIND(cs_malloc) ||
+        !FIND(cs_disasm_iter) || !FIND(cs_free))
+        capstone.problem = atom_text(
+            atom_printf("%s cannot be loaded, so instructions have no text; install it", name));
+}
+
+const char *disassembler_problem(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_capstone);
+    return capstone.problem;
+}
 
 static bool is_in_group(const cs_insn *instruction, cs_group_type group)
 {
@@ -67,13 +97,14 @@ static struct decoded bytes_of(const uint8_t *code, size_t size, uint64_t addres
 static void decode_all(csh handle, uint16_t machine, struct slice code, uint64_t address,
                        size_t limit, decoded_list *instructions)
 {
-    cs_insn *instruction = cs_malloc(handle);
+    cs_insn *instruction = capstone.cs_malloc(handle);
     if (!instruction)
         out_of_memory();
     for (; limit && code.size; limit--) {
         const uint8_t *start = (const uint8_t *)code.data, *at = start;
         size_t size = machine == EM_AARCH64 ? 4 : vector_length(start, code.size);
-        if (cs_disasm_iter(handle, &at, &(size_t){code.size}, &(uint64_t){address}, instruction) &&
+        if (capstone.cs_disasm_iter(handle, &at, &(size_t){code.size}, &(uint64_t){address},
+                                    instruction) &&
             (!size || size == instruction->size))
             ARRAY_PUSH(instructions, decoded_of(machine, instruction));
         else if (size && size <= code.size)
@@ -83,7 +114,7 @@ static void decode_all(csh handle, uint16_t machine, struct slice code, uint64_t
         address += ARRAY_LAST(instructions)->size;
         code = slice_from(code, ARRAY_LAST(instructions)->size);
     }
-    cs_free(instruction, 1);
+    capstone.cs_free(instruction, 1);
 }
 
 void disassemble(uint16_t machine, struct slice code, uint64_t address, size_t limit,
@@ -93,15 +124,15 @@ void disassemble(uint16_t machine, struct slice code, uint64_t address, size_t l
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static csh handles[2];
     bool x86 = machine == EM_X86_64;
-    if (!x86 && machine != EM_AARCH64)
+    if ((!x86 && machine != EM_AARCH64) || disassembler_problem())
         return;
     pthread_mutex_lock(&lock);
     csh *handle = &handles[x86];
-    if (!*handle && cs_open(x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, x86 ? CS_MODE_64 : CS_MODE_ARM,
-                            handle) == CS_ERR_OK) {
-        cs_option(*handle, CS_OPT_DETAIL, CS_OPT_ON);
+    if (!*handle && capstone.cs_open(x86 ? CS_ARCH_X86 : CS_ARCH_ARM64,
+                                     x86 ? CS_MODE_64 : CS_MODE_ARM, handle) == CS_ERR_OK) {
+        capstone.cs_option(*handle, CS_OPT_DETAIL, CS_OPT_ON);
         if (x86)
-            cs_option(*handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+            capstone.cs_option(*handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
     }
     if (*handle)
         decode_all(*handle, machine, code, address, limit, instructions);

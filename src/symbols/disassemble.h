@@ -13,6 +13,9 @@ struct decoded {
 
 typedef ARRAY(struct decoded) decoded_list;
 
+// NULL, or why nothing can be disassembled.
+const char *disassembler_problem(void);
+
 // Appends at most `limit` instructions from `code`, which lies at `address`. One that Capstone does
 // not know is given as bytes or, if its length is unknown too, ends the decoding. `machine` is
 // EM_X86_64, ...

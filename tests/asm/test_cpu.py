@@ -82,6 +82,17 @@ def test_sources_and_processes():
     assert "no instruction samples" in run("asm", data, "--metric", "x", status=1).stderr
 
 
+def test_without_capstone_the_counts_remain():
+    binary = build(SOURCE, "hot")
+    data = record("perf.data", *CLOCK, binary)
+    for major in 4, 5, 6:
+        output("cc", "-shared", "-xc", "/dev/null", "-o", f"libcapstone.so.{major}")
+    found = document("asm", data, env=ALONE | {"LD_LIBRARY_PATH": str(Path.cwd())})
+    assert any("cannot be loaded, so instructions have no text" in w for w in found["warnings"])
+    samples = output("perf", "script", "-i", data, "-F", "pid").splitlines()
+    assert found["tables"]["totals"][0]["count"] == len(samples)
+
+
 def test_of_several_events_one_counts():
     binary = build(SOURCE, "hot")
     data = record("perf.data", "-e", "cpu-clock/freq=2000/", "-e", "task-clock/freq=300/", binary)

@@ -76,6 +76,8 @@ def test_the_debian_package():
     native = output("dpkg", "--print-architecture").strip()
     files = output("dpkg-query", "--listfiles", *(f"{name}:{native}" for name in declared))
     assert "libsqlite3.so.0" in needed <= {Path(path).name for path in files.splitlines()}
+    assert re.search(r"/libcapstone\.so\.\d+$", files, re.MULTILINE)  # It is loaded when needed.
+    assert "parts of libiberty" in (prefix / "share/doc/sonde/copyright").read_text()
     assert "mpi" not in depends and "RUNPATH" not in dynamic
 
 
