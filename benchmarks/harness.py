@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import signal
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SONDE = ROOT / "build" / "sonde"
 WORK = ROOT / "build" / "bench"  # Inputs and peers are kept here between runs.
+TURN_S = 0.05
 
 Command = Sequence[str | Path]
 
@@ -73,6 +75,40 @@ def compare(
         )
         print(f"  {name:<44} {medians[name]}", flush=True)
     return medians
+
+
+def cpu_taking_turns(commands: Sequence[Command]) -> list[float]:
+    """The CPU seconds of commands that have the whole machine in turn, for TURN_S at a time.
+
+    A machine whose speed drifts then treats them alike, which runs one after another cannot ensure.
+    """
+    running: dict[int, subprocess.Popen[bytes]] = {}
+    cpu_s: dict[int, float] = {}
+    try:
+        while len(cpu_s) < len(commands):
+            for index in (index for index in range(len(commands)) if index not in cpu_s):
+                if index not in running:
+                    running[index] = subprocess.Popen(
+                        commands[index],
+                        stdout=subprocess.DEVNULL,
+                        stderr=subprocess.DEVNULL,
+                        start_new_session=True,
+                    )
+                process = running[index]
+                os.killpg(process.pid, signal.SIGCONT)
+                time.sleep(TURN_S)
+                os.killpg(process.pid, signal.SIGSTOP)
+                ended, status, usage = os.wait4(process.pid, os.WNOHANG)
+                if ended:
+                    process.returncode = os.waitstatus_to_exitcode(status)
+                    if process.returncode:
+                        raise subprocess.CalledProcessError(process.returncode, process.args)
+                    cpu_s[index] = usage.ru_utime + usage.ru_stime
+    finally:
+        for process in running.values():
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    return [cpu_s[index] for index in range(len(commands))]
 
 
 def at_most(what: str, value: float, target: float) -> None:

@@ -28,7 +28,7 @@ def scaling(traces: Path) -> None:
             "two ranks of one thread": on_ranks(2, "io", "-j1", traces),
             "two whole runs of sonde at once": ["sh", "-c", '"$@" & "$@"; wait', "sh", *alone],
         },
-        rounds=3,
+        rounds=5,
     ).values()
     at_least("seconds of work", one.wall_s, 5)
     at_least("speed-up of two ranks", one.wall_s / two.wall_s, 1.7)
@@ -67,5 +67,7 @@ def main() -> None:
     print(f"{events:,} events in {len(files)} files, {size / 1e6:.0f} MB of gzip")
     scaling(traces)
     exchange(traces, ["io"])
-    exchange(traces, ["import", "--db", WORK / "mpi.db"])
+    files, events = repeat_trace(SOURCE, 5_000_000)
+    print(f"{events:,} events")
+    exchange(write_once(WORK / f"io-{SOURCE.name}", files), ["import", "--db", WORK / "mpi.db"])
     many_files()

@@ -1,17 +1,29 @@
 """The cost of `sonde record` beside perf and strace. eBPF needs root."""
 
 import json
+import statistics
 import subprocess
+import time
 from pathlib import Path
 
-from benchmarks.harness import ROOT, SONDE, WORK, Command, at_least, at_most, compare, measure
+from benchmarks.harness import (
+    ROOT,
+    SONDE,
+    WORK,
+    Command,
+    at_least,
+    at_most,
+    compare,
+    cpu_taking_turns,
+    measure,
+)
 
 FOLDER = WORK / "record"
 CAPTURE, PERF_DATA = FOLDER / "sonde.data", FOLDER / "perf.data"
 RECORD: Command = [SONDE, "record", "-o", CAPTURE]
 PERF: Command = ["perf", "record", "--no-bpf-event", "-o", PERF_DATA]
+PERF_DWARF: Command = [*PERF, "-F", "999", "--call-graph", "dwarf"]
 WORK_S = 10  # Of CPU time, on two threads.
-RATES_HZ = (99, 999, 4999)
 
 
 def compiled(compiler: str, source: str) -> Path:
@@ -27,36 +39,42 @@ def query(sql: str) -> float:
     return float(value)
 
 
+def wall_s(command: Command) -> float:
+    """Without `measure`, whose own start would be a tenth of so short a command."""
+    started = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - started
+
+
 def start_up() -> None:
-    commands: dict[str, Command] = {
-        "sonde record -- true": [*RECORD, "true"],
-        "perf record -- true": [*PERF, "true"],
-    }
-    sonde, perf = compare(commands, rounds=21).values()
-    at_most("start-up time as a share of perf's", sonde.wall_s / perf.wall_s, 0.1)
+    rounds = [(wall_s([*RECORD, "true"]), wall_s([*PERF, "true"])) for _ in range(51)]
+    for name, average in ("median", statistics.median), ("mean", statistics.mean):
+        sonde, perf = (average(times) for times in zip(*rounds, strict=True))
+        print(f"  `true`, {name}: {1e3 * sonde:.1f} ms under sonde, {1e3 * perf:.0f} under perf")
+        at_most(f"{name} start-up time, in percent of perf's", 100 * sonde / perf, 10)
+
+
+def added_cpu(name: str, recorder: Command, alone: Command, rounds: int = 1) -> float:
+    """In percent."""
+    pairs = (cpu_taking_turns([alone, [*recorder, *alone]]) for _ in range(rounds))
+    added = sorted(100 * (recorded_s / alone_s - 1) for alone_s, recorded_s in pairs)
+    print(f"  {name:<44} adds {', '.join(f'{percent:.1f}%' for percent in added)}", flush=True)
+    return statistics.median(added)
 
 
 def sampling() -> None:
-    program = compiled("g++", "flame_workload.cpp")
+    program, floor = compiled("g++", "flame_workload.cpp"), compiled("cc", "record_floor.c")
     rounds = round(100 * WORK_S / measure([program, "100"]).cpu_s)
     alone: Command = [program, str(rounds)]
-    commands = {"the program alone": alone}
-    commands |= {f"sonde record --cpu={hz}": [*RECORD, f"--cpu={hz}", *alone] for hz in RATES_HZ}
-    commands["perf record -F 999, without stacks"] = [*PERF, "-F", "999", *alone]
-    base, *recorded, bare = compare(commands, rounds=5).values()
-    added = {
-        hz: 100 * (cost.cpu_s / base.cpu_s - 1) for hz, cost in zip(RATES_HZ, recorded, strict=True)
-    }
-    for hz in RATES_HZ:
-        # The 95% interval of a binomial share.
-        error = 196 * (0.1 * 0.9 / hz) ** 0.5
-        print(f"       {hz} Hz adds {added[hz]:.1f}%; a 10% share of 1 s is good to {error:.1f}")
-    print(f"       perf, without stacks or names, adds {100 * (bare.cpu_s / base.cpu_s - 1):.1f}%")
-    at_most("CPU time added at 999 Hz, percent", added[999], 3)
+    added_cpu("nothing, which shows the noise", [], alone, 3)
+    added_cpu("the kernel's timer alone, at 999 Hz", [floor, "999"], alone, 3)
+    added_cpu("perf record -F 999 --call-graph dwarf", PERF_DWARF, alone)
+    theirs = PERF_DATA.stat().st_size
+    for hz in (99, 4999):
+        added_cpu(f"sonde record --cpu={hz}", [*RECORD, f"--cpu={hz}"], alone)
+    at_most("CPU time added at 999 Hz, percent", added_cpu("sonde record", RECORD, alone, 3), 3)
 
-    measure([*RECORD, *alone])
-    measure([*PERF, "-F", "999", "--call-graph", "dwarf", *alone])
-    ours, theirs = CAPTURE.stat().st_size, PERF_DATA.stat().st_size
+    ours = CAPTURE.stat().st_size
     samples = query("SELECT sum(count) FROM samples")
     print(f"       {ours:,} bytes for {samples:,.0f} samples; perf wrote {theirs:,}")
     at_least("size of perf's file over the capture's", theirs / ours, 100)
