@@ -63,3 +63,35 @@ def test_a_capture_of_version_1():
     assert query(spun) == [(49, 49 * (10**9 // 999))]
     views = ("operations", "frames", "counters")  # Their rows, as the release counted them.
     assert [query(f"SELECT count(*) FROM {view}")[0][0] for view in views] == [80, 5, 47]
+
+
+def check_heap(source):
+    """Its program took and freed 1,000 bytes 20 times, and then leaked 5,000 bytes three times."""
+    statement = """SELECT metric, sum(count) AS blocks, sum(value) AS bytes FROM samples
+        WHERE stack LIKE '%;main;churn' OR stack LIKE '%;main;leak' GROUP BY 1"""
+    assert {row["metric"]: (row["blocks"], row["bytes"]) for row in sql(statement, source)} == {
+        "allocated": (23, 35000),
+        "temporary": (20, 20000),
+        "leaked": (3, 15000),
+        "peak": (3, 15000),
+    }
+    assert tables("heap", "--strict", source)["heap"][0]["peak_bytes"] == 15000
+
+
+@pytest.mark.parametrize("name", ["version-2.capture", "version-2-totals.capture"])
+def test_captures_of_version_2(name):
+    capture = Path(__file__).with_name(name)
+    assert capture.read_bytes()[8:12] == b"\2\0\0\0"
+    check_heap(capture)
+
+
+def test_a_database_of_version_3():
+    DATABASE.write_bytes(gzip.decompress(Path(__file__).with_name("version-3.db.gz").read_bytes()))
+    assert query("PRAGMA user_version") == [(3,)]
+    run("import", "sonde.db:label=cpu")
+    check_heap("sonde.db:label=heap")
+    assert query("SELECT sum(value) FROM samples WHERE run_id = 3") == [(10,)]
+    timed = query("SELECT value FROM measurements WHERE run_id = 2 ORDER BY iteration")
+    assert timed == [(0.25e9,), (0.5e9,), (0.75e9,)]
+    judged = "SELECT run_id, base, new, verdict FROM verdicts WHERE metric = 'n'"
+    assert (5, 1, 2, "regressed") in query(judged)
