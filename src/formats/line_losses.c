@@ -2,15 +2,20 @@
 
 #include <inttypes.h>
 
-struct error *chunked_text_read(struct chunked_text *text, chunk_splitter *split,
-                                work_function *work, void *argument)
+struct error *refuse_bare_returns(const struct source *source)
 {
-    // Such a file would pass for one line.
     struct slice head;
-    TRY(stream_peek(text->source->stream, SNIFF_BYTES, &head));
+    TRY(stream_peek(source->stream, SNIFF_BYTES, &head));
     head = slice_trim(head);
     if (slice_contains(head, "\r") && !slice_contains(head, "\n"))
         return error_new("its lines end in a bare carriage return; convert them: tr '\\r' '\\n'");
+    return NULL;
+}
+
+struct error *chunked_text_read(struct chunked_text *text, chunk_splitter *split,
+                                work_function *work, void *argument)
+{
+    TRY(refuse_bare_returns(text->source));
     chunks_init(&text->chunks, text->source->stream, split);
     workers_share(work, argument);
     return chunks_finish(&text->chunks);

@@ -4,6 +4,9 @@
 #include "formats/format.h"
 #include "input/chunks.h"
 
+// A file whose lines end in nothing else would pass for one line.
+MUST_CHECK struct error *refuse_bare_returns(const struct source *source);
+
 // A file that is being read. All its threads share it.
 struct chunked_text {
     const struct source *source;

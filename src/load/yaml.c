@@ -1,5 +1,16 @@
 #include "load/yaml.h"
 
+// libyaml would speak of a character that starts no token.
+static bool is_tab_indent(struct slice text, yaml_mark_t place)
+{
+    struct slice line = {0};
+    for (size_t i = 0; i <= place.line; i++)
+        if (!slice_split(&text, '\n', &line))
+            return false;
+    return place.column < line.size && line.data[place.column] == '\t' &&
+           !slice_trim((struct slice){line.data, place.column}).size;
+}
+
 const yaml_node_t *yaml_init(struct yaml *yaml, const char *name, struct slice text)
 {
     *yaml = (struct yaml){.name = name};
@@ -13,7 +24,7 @@ const yaml_node_t *yaml_init(struct yaml *yaml, const char *name, struct slice t
         yaml->error = error_new("%s, byte %zu: %s", name, parser.problem_offset, parser.problem);
     else if (!yaml->loaded)
         yaml->error = error_new("%s, line %zu: %s", name, parser.problem_mark.line + 1,
-                                parser.problem ?: "not valid YAML");
+                                is_tab_indent(text, parser.problem_mark) ? "YAML is indented with spaces, and here is a tab" : parser.problem ?: "not valid YAML");
     else if (!root)
         yaml->error = error_new("%s is empty", name);
     yaml_parser_delete(&parser);

@@ -92,6 +92,9 @@ def variants(name, text):
             yield f"reordered, indent {indent!r}", "\r\n\r\n".join(parts).encode()
     elif name != "perf-script":  # There a blank line ends a sample.
         yield "blank lines between", text.replace("\n", "\n\n").encode()
+    if name == "rocprof-csv":
+        for separator in ";\t":
+            yield f"separated by {separator!r}", text.replace(",", separator).encode()
 
 
 @pytest.mark.parametrize("name", JSON | LINES)
@@ -131,6 +134,14 @@ def test_resaved_yaml_files(how):
     Path("sonde.yaml").write_bytes(RESAVED[how](suite))
     run("bench", "--quiet")
     assert Path("seen").read_text() == "é\n"
+
+
+def test_what_cannot_be_read_as_resaved_is_named():
+    for name in "folded", "perf-script", "rocprof-csv":
+        path = samples.write(name, SAMPLES[name](3).replace(b"\n", b"\r"))
+        assert "bare carriage return" in run("summary", path, status=1).stderr
+    Path("sonde.yaml").write_text("benchmarks:\n\t- {name: a, run: 'true'}\n")
+    assert "line 2: YAML is indented with spaces" in run("bench", status=(1, 2)).stderr
 
 
 def capped():

@@ -1,6 +1,6 @@
 // Reads rocprofiler's CSV files: samples, dispatches, and the two that describe the hardware.
+#include "formats/line_losses.h"
 #include "formats/rocprof/gpu_file.h"
-#include "input/chunks.h"
 
 typedef ARRAY(struct slice) field_list;
 
@@ -17,16 +17,26 @@ static void reading_deinit(struct reading *reading)
     array_deinit(&reading->fields);
 }
 
-// The writer does not escape a quote, so a quoted field ends only at one before a comma.
-static bool split_fields(struct slice line, field_list *fields)
+// A spreadsheet may have saved it with another than the comma. No heading contains any of them.
+static char separator_of(struct slice head)
 {
+    for (size_t i = 0; i < head.size; i++)
+        if (head.data[i] == ',' || head.data[i] == ';' || head.data[i] == '\t')
+            return head.data[i];
+    return ',';
+}
+
+// The writer does not escape a quote, so a quoted field ends only at one before a separator.
+static bool split_fields(struct slice line, char separator, field_list *fields)
+{
+    const char ending[] = {'"', separator};
     fields->count = 0;
     for (const char *at = line.data, *end = at + line.size; at <= end;) {
         while (at < end && *at == ' ')
             at++;
         bool quoted = at < end && *at == '"';
         at += quoted;
-        const char *stop = memmem(at, (size_t)(end - at), quoted ? "\"," : ",", 1 + quoted);
+        const char *stop = memmem(at, (size_t)(end - at), ending + !quoted, 1 + quoted);
         if (!stop && quoted && (at == end || end[-1] != '"'))
             return false;
         stop = stop ?: end - quoted;
@@ -34,6 +44,15 @@ static bool split_fields(struct slice line, field_list *fields)
         at = stop + quoted + 1;
     }
     return true;
+}
+
+// Tabs that separate empty fields stay.
+static struct slice trim_row(struct slice line, char separator)
+{
+    if (separator != '\t')
+        return slice_trim(line);
+    line.size -= line.data[line.size - 1] == '\r';
+    return line;
 }
 
 static bool is_column(struct slice heading, const char *name)
@@ -122,7 +141,8 @@ static const struct csv_kind *kind_of(struct slice head)
     head = slice_trim(head);
     slice_split(&head, '\n', &line);
     // Counter collection has a row for each counter of a dispatch.
-    if (slice_contains(line, "Counter_Name") || !split_fields(slice_trim(line), &names))
+    if (slice_contains(line, "Counter_Name") ||
+        !split_fields(slice_trim(line), separator_of(line), &names))
         return NULL;
     for (const struct csv_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
         size_t found = 0;
@@ -136,8 +156,10 @@ static const struct csv_kind *kind_of(struct slice head)
 
 static struct error *csv_read(struct source *source)
 {
+    TRY(refuse_bare_returns(source));
     struct slice head;
     TRY(stream_peek(source->stream, SNIFF_BYTES, &head));
+    char separator = separator_of(slice_trim(head));
     const struct csv_kind *kind = kind_of(head);
     if (!kind)
         return error_new("it has neither the columns of PC samples nor those of a kernel trace");
@@ -148,10 +170,9 @@ static struct error *csv_read(struct source *source)
     for (uint64_t number = 1; chunks_next(&chunks, &chunk);) {
         for (struct slice rest = text_slice(&chunk.text), line; slice_split(&rest, '\n', &line);
              number++) {
-            line = slice_trim(line);
-            if (!line.size)
+            if (!slice_trim(line).size)
                 continue;
-            bool whole = split_fields(line, &reading.fields);
+            bool whole = split_fields(trim_row(line, separator), separator, &reading.fields);
             if (!reading.columns.count) {
                 ARRAY_EACH(name, &reading.fields)
                     ARRAY_PUSH(&reading.columns, atom_of(*name));
