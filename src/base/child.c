@@ -161,11 +161,6 @@ static bool await_end(pid_t pid, const sigset_t *ended, int64_t until_ns, bool i
     }
 }
 
-static int64_t timeval_ns(struct timeval time)
-{
-    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
-}
-
 struct execution child_await(struct spawned spawned)
 {
     sigset_t ended, mask;

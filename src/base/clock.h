@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 
+#include <sys/resource.h>
 #include <time.h>
 
 static inline int64_t clock_ns(clockid_t clock)
@@ -20,4 +21,14 @@ static inline int64_t monotonic_ns(void)
 static inline struct timespec timespec_of(int64_t ns)
 {
     return (struct timespec){ns / SECOND, ns % SECOND};
+}
+
+static inline int64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
+}
+
+static inline int64_t usage_cpu_ns(const struct rusage *usage)
+{
+    return timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime);
 }

@@ -1,5 +1,4 @@
-// Profiles both sides of each regression until its cause stands clear, and puts it into words.
-#include "analysis/bench/wording.h"
+// Profiles both sides of each regression until its cause stands clear.
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "bench/command.h"
@@ -10,7 +9,6 @@
 
 #define TIMELINE "cpu,wait"
 #define LEAST_PROFILED_NS (100 * MILLISECOND) // A shorter command is repeated within one profile.
-#define LEAST_CLUED_PCT 20 // A lesser cause has its hunks shown only if it is first.
 
 enum {
     LEAST_PAIRS = 3,
@@ -179,68 +177,6 @@ static void investigate_time(struct inquiry *inquiry, const struct regression *r
     }
 }
 
-static atom describe_changes(const struct inquiry *inquiry, const char *touched, atom untouched)
-{
-    const char *name = atom_text(inquiry->name);
-    const atom_list *paths = &inquiry->project.changed_paths;
-    if (*touched)
-        return atom_printf("Changes that touch %s:", touched);
-    if (!paths->count)
-        return atom_printf("No source file differs between the two sides of %s, so look to its "
-                           "data or to the machine.",
-                           name);
-    enum {
-        LISTED = 5,
-    };
-    SCOPED(text_deinit) struct text text = {0}, files = {0};
-    for (size_t i = 0; i < min_size(paths->count, LISTED); i++)
-        text_add_item(&files, atom_text(paths->items[i]));
-    if (paths->count > LISTED)
-        text_printf(&files, " and %zu more files", paths->count - LISTED);
-    if (untouched)
-        text_printf(&text, "No change touches `%s`. ", atom_text(untouched));
-    return atom_printf("%sThe two sides of %s differ in %s:", text_string(&text), name,
-                       files.items);
-}
-
-static void report(struct inquiry *inquiry, const struct regression *regression,
-                   const struct explanation *explanation)
-{
-    struct bench_outcome *outcome = &inquiry->bench->outcome;
-    struct account account = {inquiry->name, regression->trial->measure.metric};
-    size_t first = outcome->causes.count;
-    SCOPED(text_deinit) struct text touched = {0};
-    for (size_t i = 0; i < explanation->suspects.count; i++) {
-        struct user_function functions[2];
-        struct cause cause =
-            describe_cause(regression, explanation, &inquiry->project, i, functions);
-        ARRAY_PUSH(&outcome->causes, cause);
-        for (size_t j = 0;
-             j < COUNT_OF(functions) && (!i || cause.explained_pct >= LEAST_CLUED_PCT); j++) {
-            const char *name = atom_text(atom_printf("`%s`", atom_slice(functions[j].name).data));
-            if (add_clues_near(&inquiry->project, &functions[j], j > 0,
-                               &(struct clue){account.benchmark, account.metric, cause.rank},
-                               outcome) &&
-                !strstr(text_string(&touched), name))
-                text_add_item(&touched, name);
-        }
-    }
-    const struct cause *cause = explanation->suspects.count ? &outcome->causes.items[first] : NULL;
-    account.sentence = describe_regression(regression, explanation, cause, inquiry->excuse);
-    if (inquiry->project.compared) {
-        if (!touched.count)
-            add_all_clues(&inquiry->project, &(struct clue){account.benchmark, account.metric},
-                          outcome);
-        account.note =
-            describe_changes(inquiry, text_string(&touched), cause ? cause->function : 0);
-    }
-    // Time and memory often have one cause, whose hunks are worth reading once.
-    ARRAY_EACH(other, &outcome->accounts)
-        if (other->benchmark == account.benchmark && other->note == account.note)
-            account.note = 0;
-    ARRAY_PUSH(&outcome->accounts, account);
-}
-
 static void explain(struct inquiry *inquiry, const struct trial *trial)
 {
     struct regression regression = {&inquiry->bench->outcome.trials, trial};
@@ -252,7 +188,8 @@ static void explain(struct inquiry *inquiry, const struct trial *trial)
     } else if (profiling && !trial->measure.exact) {
         investigate_time(inquiry, &regression, &explanation);
     }
-    report(inquiry, &regression, &explanation);
+    give_account(&regression, &explanation, &inquiry->project, inquiry->excuse,
+                 &inquiry->bench->outcome);
 }
 
 static bool git_has(const struct bench *bench, const struct run *run)

@@ -131,8 +131,7 @@ static int64_t used_ns(int who)
 {
     struct rusage usage;
     getrusage(who, &usage);
-    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
+    return usage_cpu_ns(&usage);
 }
 
 struct machine_load read_machine_load(void)

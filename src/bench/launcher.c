@@ -4,10 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -35,24 +33,6 @@ __attribute__((noreturn)) static void serve(const struct launcher *launcher, str
     _exit(0);
 }
 
-// A third of a fork's memory would be the disassembler's relocated tables, which it has no use for.
-// They precede the library's dynamic section, which symbol look-ups do need.
-static int withhold_tables(struct dl_phdr_info *library, UNUSED size_t size, void *advice)
-{
-    uintptr_t start = 0, end = 0, page = (uintptr_t)sysconf(_SC_PAGESIZE);
-    for (const ElfW(Phdr) *part = library->dlpi_phdr;
-         part < library->dlpi_phdr + library->dlpi_phnum; part++) {
-        start = part->p_type == PT_GNU_RELRO
-                    ? (library->dlpi_addr + part->p_vaddr + page - 1) / page * page
-                    : start;
-        end = part->p_type == PT_DYNAMIC ? (library->dlpi_addr + part->p_vaddr) / page * page : end;
-    }
-    if (strstr(library->dlpi_name, "capstone") && start && end > start)
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        madvise((void *)start, end - start, *(const int *)advice);
-    return 0;
-}
-
 struct error *launcher_init(struct launcher *launcher, const struct command *command)
 {
     TRY(transcript_init(&launcher->output));
@@ -60,14 +40,12 @@ struct error *launcher_init(struct launcher *launcher, const struct command *com
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return error_errno("cannot start a process");
-    dl_iterate_phdr(withhold_tables, &(int){MADV_DONTFORK});
     launcher->pid = fork();
     if (launcher->pid == 0) {
         close(ends[0]);
         serve(launcher, command->launch, ends[1]);
     }
     struct error *error = launcher->pid < 0 ? error_errno("cannot start a process") : NULL;
-    dl_iterate_phdr(withhold_tables, &(int){MADV_DOFORK});
     close(ends[1]);
     launcher->socket = ends[0];
     return error;

@@ -1,7 +1,7 @@
 // steps.h: the parts of `bench_run`. Private to bench/.
 #pragma once
 
-#include "analysis/bench/blame.h"
+#include "analysis/bench/causes.h"
 #include "bench/bench.h"
 #include "bench/history.h"
 
@@ -75,6 +75,11 @@ MUST_CHECK struct error *plan_profiles(const struct bench *bench, atom_list *lab
 
 // explain.c
 void explain_regressions(struct bench *bench);
+
+// account.c
+// `excuse` says why there are no profiles, if there are none.
+void give_account(const struct regression *regression, const struct explanation *explanation,
+                  struct project *project, const char *excuse, struct bench_outcome *outcome);
 
 // sources.c
 // What `project` reads: the two sides' commits in the user's repository.

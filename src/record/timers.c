@@ -1,5 +1,5 @@
 // CPU samples from the timers of the preloaded library (preload/sampler.c).
-#include "base/units.h"
+#include "base/clock.h"
 #include "preload/slots.h"
 #include "record/preloading.h"
 #include "record/python_stacks.h"
@@ -15,12 +15,6 @@ struct timers {
     int64_t sampled_ns;
     python_stack python;
 };
-
-static int64_t cpu_ns(const struct rusage *usage)
-{
-    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
-           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
-}
 
 static struct error *start_timers(struct session *session, void **state_out)
 {
@@ -95,7 +89,7 @@ static void stop_timers(void *state)
     inbox_put_loss(inbox, LOSS_DAMAGE, "CPU samples were lost; lower the rate of --cpu",
                    timers->shared->lost);
     timers->shared->recording = false;
-    int64_t used_ns = cpu_ns(&timers->session->usage);
+    int64_t used_ns = usage_cpu_ns(&timers->session->usage);
     inbox_put_loss(inbox, LOSS_WARNING,
                    "timers missed over a fifth of the CPU time; static programs, cleared "
                    "environments and very short threads need perf events",
