@@ -26,6 +26,7 @@ static const struct option options[] = {
     {"python-objects", 0, NULL, "see even Python's smallest objects, by having it use malloc"},
     {"output", 'o', "FILE", "the capture (default: sonde.data); %p is the pid, %r the MPI rank"},
     {"pid", 'p', "PID", "attach to this process, until it ends or Ctrl-C"},
+    {"children", 0, NULL, "with --pid, also attach to the processes that it has started"},
     {"duration", 0, "TIME", "with --pid, stop after this long"},
     {"repeat", 0, "N", "run the command N times, into one capture"},
     {"cpu-method", 0, "perf|timer", "do not choose the best that works here"},
@@ -86,8 +87,10 @@ static struct error *choose_target(const struct args *args, struct record_option
     chosen->pid = (pid_t)pid;
     if (!pid == !args->operands.count)
         return error_usage("record needs either a command or --pid; see `sonde record --help`");
-    if (pid ? args_flag(args, "repeat") : args_flag(args, "duration"))
-        return error_usage("--repeat goes with a command, and --duration with --pid");
+    chosen->children = args_flag(args, "children");
+    if (pid ? args_flag(args, "repeat") : args_flag(args, "duration") || chosen->children)
+        return error_usage(
+            "--repeat goes with a command, and --children and --duration with --pid");
     if (strcmp(chosen->output, "-") == 0)
         return error_usage("standard output is the program's; give -o a file or a named pipe");
     return NULL;

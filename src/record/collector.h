@@ -31,6 +31,7 @@ struct session {
     bool launched;       // It is sonde's child, held before its exec. Otherwise it is attached to.
     const char *program; // Its path, if it is launched.
     int64_t started_ns;  // When the recording began, with the first run.
+    const pid_list *descendants; // Running processes that are attached to with it.
 
     struct rusage usage; // Of a launched program, once it has ended.
 
@@ -57,7 +58,15 @@ struct collector {
 
 extern const struct collector ebpf_collector, ptrace_syscall_collector, switch_collector,
     wakeup_collector, ptrace_wait_collector, perf_collector, timer_collector, heap_collector,
-    system_collector;
+    stray_collector, system_collector;
+
+// The process, and then its descendants; 0 after the last.
+static inline pid_t session_process(const struct session *session, size_t index)
+{
+    if (index > session->descendants->count)
+        return 0;
+    return index ? session->descendants->items[index - 1] : session->pid;
+}
 
 // Whether something other than the preloaded library reports forks, execs and mappings.
 static inline bool session_follows_tasks(const struct session *session)

@@ -108,7 +108,7 @@ static void digest_status(struct digest *digest, const struct event *event)
     process->facts.exit_status = max_i64(process->facts.exit_status, status);
     update_process(digest, process, event->at_ns);
     if (status == UNKNOWN)
-        digest_end_absences(digest, event->pid, event->at_ns);
+        digest_end_absences(digest, event->at_ns);
 }
 
 static void digest_counter(struct digest *digest, const struct event *event)

@@ -83,8 +83,8 @@ void digest_sample(struct digest *digest, const struct event *event);
 void digest_switch(struct digest *digest, const struct event *event);
 void digest_wakeup(struct digest *digest, const struct event *event);
 void digest_blocked(struct digest *digest, const struct event *event);
-// Ends the absences of one process, whose recording ends.
-void digest_end_absences(struct digest *digest, pid_t pid, int64_t at_ns);
+// For when the recording ends before the program.
+void digest_end_absences(struct digest *digest, int64_t at_ns);
 
 // syscalls.c
 void digest_descriptor(struct digest *digest, const struct event *event);

@@ -6,6 +6,7 @@
 
 #ifdef HAVE_EBPF
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
@@ -129,6 +130,17 @@ static bool attach(struct probe *probe)
     return true;
 }
 
+// After `attach`, so that the end of each is seen.
+static bool add_descendants(const struct probe *probe)
+{
+    int map = bpf_object__find_map_fd_by_name(probe->object, "descendants");
+    probe->control->has_descendants = probe->session->descendants->count > 0;
+    ARRAY_EACH(pid, probe->session->descendants)
+        if (proc_is_running(*pid) && bpf_map_update_elem(map, pid, pid, BPF_ANY) != 0)
+            return false;
+    return true;
+}
+
 static bool load(struct probe *probe)
 {
     if (!getenv("SONDE_DEBUG_EBPF"))
@@ -141,7 +153,7 @@ static bool load(struct probe *probe)
         return false;
     probe->messages = ring_buffer__new(bpf_object__find_map_fd_by_name(probe->object, "messages"),
                                        probe->of_wakeups ? take_wakeup : take_message, probe, NULL);
-    return probe->messages && attach(probe);
+    return probe->messages && attach(probe) && add_descendants(probe);
 }
 
 static struct error *start_probe(struct session *session, bool of_wakeups, void **state_out)

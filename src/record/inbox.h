@@ -10,7 +10,7 @@
 
 enum event_type {
     EVENT_TASK,       // struct perf_record: a mapping or a name (in the text), a fork or an exit.
-    EVENT_ROOT,       // struct root_event: the program's first process.
+    EVENT_ROOT,       // struct root_event: a process that was there at the start.
     EVENT_DESCRIPTOR, // int64_t: one that was open at the start, or AT_FDCWD. The text names it.
     EVENT_STATUS,     // int64_t: a process's exit status.
     EVENT_SAMPLE,     // struct sample_event. The text, if any, is the thread's name.

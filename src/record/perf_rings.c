@@ -77,6 +77,17 @@ static void allow_many_descriptors(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+static pid_list all_threads(const struct session *session)
+{
+    pid_list all = {0};
+    for (size_t i = 0; session_process(session, i); i++) {
+        SCOPED(array_deinit) pid_list threads = proc_threads(session_process(session, i));
+        ARRAY_EACH(tid, &threads)
+            ARRAY_PUSH(&all, *tid);
+    }
+    return all;
+}
+
 struct perf_rings *perf_rings_open(struct session *session, struct perf_event_attr attr,
                                    size_t bytes, bool *too_large_out)
 {
@@ -92,7 +103,7 @@ struct perf_rings *perf_rings_open(struct session *session, struct perf_event_at
     struct perf_rings *rings = xcalloc(1, sizeof *rings);
     rings->session = session;
     perf_events_add(&rings->events, BYTES_OF(attr), (struct slice){0});
-    SCOPED(array_deinit) pid_list threads = proc_threads(session->pid);
+    SCOPED(array_deinit) pid_list threads = all_threads(session);
     size_t wakers = session->wakers.count;
     bool opened = true;
     *too_large_out = false;
@@ -196,8 +207,8 @@ struct error *perf_follow_tasks(struct session *session)
         return error_new("no memory may be locked for perf events, which `ulimit -l` would change");
     if (!session->task_rings)
         return perf_refusal(session, 2);
-    if (!session->launched)
-        pythons_look_at(&session->pythons, session->pid);
+    for (size_t i = 0; !session->launched && session_process(session, i); i++)
+        pythons_look_at(&session->pythons, session_process(session, i));
     session->task_rings->take = take_task;
     session->task_rings->loss = "reports of new processes or libraries were lost, so some code may "
                                 "have no name";

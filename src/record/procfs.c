@@ -1,5 +1,6 @@
 #include "record/procfs.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "record/memory.h"
 #include "record/registers.h"
@@ -39,6 +40,14 @@ int64_t proc_field(const struct text *text, const char *key)
     return UNKNOWN;
 }
 
+bool proc_is_running(pid_t pid)
+{
+    SCOPED(text_deinit) struct text status = {0};
+    return proc_read(pid, "status", &status) &&
+           (!slice_contains(text_slice(&status), "State:\tZ") ||
+            proc_field(&status, "Threads:") > 1);
+}
+
 // The entries of a folder whose names are numbers.
 static pid_list numbered_entries(const char *folder)
 {
@@ -56,6 +65,33 @@ static pid_list numbered_entries(const char *folder)
 pid_list proc_threads(pid_t pid)
 {
     return numbered_entries(proc_path(pid, "task").text);
+}
+
+void proc_add_children(pid_t pid, pid_list *children)
+{
+    SCOPED(array_deinit) pid_list threads = proc_threads(pid);
+    SCOPED(text_deinit) struct text text = {0};
+    ARRAY_EACH(tid, &threads) {
+        SCOPED(free_pointer) char *name = xasprintf("task/%d/children", (int)*tid);
+        proc_read(pid, name, &text);
+        int64_t child;
+        for (struct slice rest = text_slice(&text), word; slice_split(&rest, ' ', &word);)
+            if (parse_digits(word, &child))
+                ARRAY_PUSH(children, (pid_t)child);
+    }
+}
+
+// 0 if it cannot be read.
+static atom read_link(pid_t pid, const char *name)
+{
+    char target[PATH_MAX];
+    ssize_t size = readlink(proc_path(pid, name).text, target, sizeof target);
+    return size > 0 ? atom_of((struct slice){target, (size_t)size}) : 0;
+}
+
+atom proc_executable(pid_t pid)
+{
+    return read_link(pid, "exe");
 }
 
 atom proc_command(pid_t pid)
@@ -129,6 +165,11 @@ void put_mappings(struct inbox *inbox, pid_t pid, struct slice maps, int64_t at_
     }
 }
 
+void put_status(struct inbox *inbox, pid_t pid, int64_t status)
+{
+    inbox_put(inbox, &(struct event){EVENT_STATUS, pid, pid, monotonic_ns(), {BYTES_OF(status)}});
+}
+
 void put_current_name(struct inbox *inbox, pid_t pid, pid_t tid, bool executed, int64_t at_ns)
 {
     SCOPED(text_deinit) struct text name = {0};
@@ -168,13 +209,11 @@ void put_current_absence(struct inbox *inbox, pid_t pid, pid_t tid, int64_t at_n
 static void put_link(struct inbox *inbox, pid_t pid, const char *link, int64_t number,
                      int64_t at_ns)
 {
-    char target[PATH_MAX];
-    ssize_t size = readlink(proc_path(pid, link).text, target, sizeof target);
-    if (size > 0)
-        inbox_put(
-            inbox,
-            &(struct event){
-                EVENT_DESCRIPTOR, pid, pid, at_ns, {BYTES_OF(number), {target, (size_t)size}}});
+    atom target = read_link(pid, link);
+    if (target)
+        inbox_put(inbox,
+                  &(struct event){
+                      EVENT_DESCRIPTOR, pid, pid, at_ns, {BYTES_OF(number), atom_slice(target)}});
 }
 
 void put_current_descriptors(struct inbox *inbox, pid_t pid, int64_t at_ns)

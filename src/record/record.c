@@ -3,6 +3,7 @@
 #include "base/child.h"
 #include "base/clock.h"
 #include "base/number.h"
+#include "record/attach.h"
 #include "record/commit.h"
 #include "record/digest.h"
 #include "record/session.h"
@@ -19,6 +20,7 @@ struct recorder {
     const struct record_options *options;
     struct recording *recording;
     char *program;
+    pid_list descendants;
     struct run run;
     int64_t rank, started_ns;
     struct syscall_table syscalls;
@@ -74,24 +76,14 @@ static struct run describe_run(const struct record_options *options)
     return run;
 }
 
-static void describe_root(const struct recorder *recorder, const struct session *session,
-                          int64_t at_ns)
+static void describe_launched(const struct session *session, atom command)
 {
-    struct root_event root = {recorder->run.command, session->launched};
+    int64_t at_ns = monotonic_ns();
+    struct root_event root = {command, true};
     inbox_put(session->inbox,
               &(struct event){EVENT_ROOT, session->pid, session->pid, at_ns, {BYTES_OF(root)}});
-    if (recorder->options->jobs[JOB_SYSCALLS])
+    if (session->options->jobs[JOB_SYSCALLS])
         put_current_descriptors(session->inbox, session->pid, at_ns);
-    if (session->launched)
-        return;
-    put_current_mappings(session->inbox, session->pid, at_ns);
-    SCOPED(array_deinit) pid_list threads = proc_threads(session->pid);
-    const char *waits = recorder->recording->methods[JOB_WAIT];
-    ARRAY_EACH(tid, &threads) {
-        put_current_name(session->inbox, session->pid, *tid, false, at_ns);
-        if (waits && strcmp(waits, switch_collector.method) == 0)
-            put_current_absence(session->inbox, session->pid, *tid, monotonic_ns());
-    }
 }
 
 // Returns the status from waitpid.
@@ -107,31 +99,6 @@ static int follow_child(struct session *session)
         if (pid < 0 && errno != EINTR)
             return W_EXITCODE(EXIT_RECORDER_FAILED, 0);
     }
-}
-
-static bool is_running(pid_t pid)
-{
-    SCOPED(text_deinit) struct text status = {0};
-    return proc_read(pid, "status", &status) &&
-           (!slice_contains(text_slice(&status), "State:\tZ") ||
-            proc_field(&status, "Threads:") > 1);
-}
-
-// A ticking timer interrupts every wait here.
-static void follow_attached(const struct session *session)
-{
-    int64_t duration_ns = session->options->duration_ns;
-    int64_t until_ns = duration_ns ? monotonic_ns() + duration_ns : INT64_MAX;
-    signals_tick(true);
-    for (bool running = true; running && !signals_asked_to_stop() && monotonic_ns() < until_ns;) {
-        int status = 0;
-        pid_t pid = session->tracer ? waitpid(-1, &status, __WALL) : pause();
-        if (pid > 0)
-            tracer_handle(session->tracer, pid, status);
-        else
-            running = errno == EINTR && is_running(session->pid);
-    }
-    signals_tick(false);
 }
 
 // The kernel takes a while to set up perf events, and git is asked meanwhile. But a thousand ranks
@@ -153,7 +120,8 @@ static struct error *record_once(struct recorder *recorder, struct child *child)
     SCOPED(collection_stop)
     struct collection collection = {{options, &recorder->syscalls, &digest->inbox, &digest->family,
                                      child ? child->pid : options->pid, child != NULL,
-                                     recorder->program, recorder->started_ns}};
+                                     recorder->program, recorder->started_ns,
+                                     &recorder->descendants}};
     struct session *session = &collection.session;
     int64_t started_ns = monotonic_ns();
     TRY(start_collecting(recorder, &collection));
@@ -162,7 +130,10 @@ static struct error *record_once(struct recorder *recorder, struct child *child)
         TRY(digest_start(digest, recording->path, &recorder->run, options->jobs[JOB_HEAP]));
         recorder->digesting = true;
     }
-    describe_root(recorder, session, child ? monotonic_ns() : started_ns);
+    if (child)
+        describe_launched(session, recorder->run.command);
+    else
+        describe_attached(session, started_ns, recording->methods[JOB_WAIT]);
 
     int64_t status = UNKNOWN;
     signals_guard(child ? child->pid : 0);
@@ -173,9 +144,7 @@ static struct error *record_once(struct recorder *recorder, struct child *child)
         follow_attached(session);
     }
     signals_restore();
-    inbox_put(session->inbox,
-              &(struct event){
-                  EVENT_STATUS, session->pid, session->pid, monotonic_ns(), {BYTES_OF(status)}});
+    put_status(session->inbox, session->pid, status);
     return NULL;
 }
 
@@ -201,22 +170,12 @@ static struct error *record_runs(struct recorder *recorder)
 static void tell_of_survivors(const struct recorder *recorder)
 {
     ARRAY_EACH(pid, &recorder->digest.family.pids) {
-        if (recorder->options->command && is_running(*pid)) {
+        if (recorder->options->command && proc_is_running(*pid)) {
             recorder->options->tell(atom_text(atom_printf(
                 "process %d outlives the command, and is recorded no further", (int)*pid)));
             return;
         }
     }
-}
-
-static void tell_of_children(const struct record_options *options)
-{
-    SCOPED(text_deinit) struct text children = {0};
-    if (proc_read(options->pid, atom_text(atom_printf("task/%d/children", (int)options->pid)),
-                  &children))
-        options->tell(atom_text(
-            atom_printf("its present children are not recorded; attach to them by pid: %.60s",
-                        children.items)));
 }
 
 static struct error *prepare(struct recorder *recorder)
@@ -226,15 +185,9 @@ static struct error *prepare(struct recorder *recorder)
         TRY(syscall_table_init(&recorder->syscalls, options->syscalls));
     if (options->command)
         TRY(find_program(options->command[0], &recorder->program));
-    else if (!is_running(options->pid))
-        return error_new("there is no process %d", (int)options->pid);
-    else if (kill(options->pid, 0) != 0)
-        return error_new("process %d belongs to another user; run sonde as that user or as root",
-                         (int)options->pid);
     else
-        tell_of_children(options);
+        TRY(prepare_attaching(options, &recorder->descendants));
     recorder->run = describe_run(options);
-
     return NULL;
 }
 
@@ -258,6 +211,7 @@ struct error *record(const struct record_options *options, struct recording *rec
     }
     digest_deinit(&recorder->digest);
     free(recorder->program);
+    array_deinit(&recorder->descendants);
     if (error && error->status == EXIT_FAILED)
         error->status = EXIT_RECORDER_FAILED;
     return error;

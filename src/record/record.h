@@ -23,6 +23,7 @@ enum job {
 struct record_options {
     char *const *command; // Ends in NULL. NULL to attach to `pid`.
     pid_t pid;
+    bool children;       // Attach also to the descendants that it has by then.
     int64_t duration_ns; // Of an attached recording; 0 for until the process or the user ends it.
     int64_t repeat;      // Runs of the command; they stop at the first that fails.
     const char *output;  // May hold %p, %r and %%.

@@ -107,9 +107,8 @@ void digest_blocked(struct digest *digest, const struct event *event)
                     event->at_ns);
 }
 
-void digest_end_absences(struct digest *digest, pid_t pid, int64_t at_ns)
+void digest_end_absences(struct digest *digest, int64_t at_ns)
 {
     ARRAY_EACH(absence, &digest->absences)
-        if (absence->pid == pid)
-            end_absence(digest, absence, at_ns);
+        end_absence(digest, absence, at_ns);
 }

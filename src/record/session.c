@@ -29,7 +29,7 @@ static const struct {
     {&ptrace_wait_collector, "taking waits from blocking system calls, with ptrace"},
     {&perf_collector},
     {&timer_collector, "sampling with timers, at most at the kernel's tick rate"},
-    {&heap_collector},
+    {&heap_collector, NULL, &stray_collector},
     {&system_collector},
 };
 

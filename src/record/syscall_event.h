@@ -48,6 +48,7 @@ struct syscall_control {
     __u64 namespace_device, namespace_inode;
     __u64 lost;
     __u32 root_pid;
+    __u32 has_descendants; // Their pids are in a map.
     __u32 stacks;
     struct syscall_plan plans[MAX_SYSCALLS];
     struct syscall_plan unknown; // For any other number.

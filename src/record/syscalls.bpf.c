@@ -44,6 +44,14 @@ struct {
 } tasks SEC(".maps");
 
 struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 16384);
+    __type(key, __u32);
+    __type(value, __u32);
+} descendants SEC(".maps");
+
+struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
@@ -72,12 +80,18 @@ static __always_inline void follow(__u64 task)
         __sync_fetch_and_add(&control.lost, 1);
 }
 
-// The root's threads are found by its pid, and all others when they are forked.
+static __always_inline int is_root(__u32 pid)
+{
+    return pid == control.root_pid ||
+           (control.has_descendants && bpf_map_lookup_elem(&descendants, &pid));
+}
+
+// The threads of what ran at the start are found by their pid, and all others when they are forked.
 static __always_inline struct task *current_task(void)
 {
     __u64 key = bpf_get_current_task();
     struct task *task = bpf_map_lookup_elem(&tasks, &key);
-    if (task || !control.root_pid || current_ids().tgid != control.root_pid)
+    if (task || !control.root_pid || !is_root(current_ids().tgid))
         return task;
     follow(key);
     return bpf_map_lookup_elem(&tasks, &key);
@@ -216,6 +230,8 @@ int exited(struct bpf_raw_tracepoint_args *context)
 {
     __u64 key = context->args[0];
     bpf_map_delete_elem(&tasks, &key);
+    if (control.has_descendants) // A stranger may get its pid next.
+        bpf_map_delete_elem(&descendants, &(__u32){current_ids().pid});
     return 0;
 }
 

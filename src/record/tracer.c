@@ -214,10 +214,8 @@ static void handle_exec(struct tracer *tracer, struct traced_task *task, pid_t f
 static void handle_exit(struct tracer *tracer, pid_t tid, int status)
 {
     const struct traced_task *task = MAP_FIND(&tracer->tasks, &tid);
-    int64_t exit_status = exit_status_of(status);
     if (task && task->pid == tid)
-        inbox_put(tracer->session->inbox,
-                  &(struct event){EVENT_STATUS, tid, tid, monotonic_ns(), {BYTES_OF(exit_status)}});
+        put_status(tracer->session->inbox, tid, exit_status_of(status));
     forget_task(tracer, tid);
 }
 
@@ -281,16 +279,16 @@ void tracer_destroy(struct tracer *tracer)
     free(tracer);
 }
 
-// Threads come and go meanwhile, so it goes round until it finds no new one.
-static struct error *seize_threads(struct tracer *tracer)
+// Threads come and go meanwhile, so it goes round until it finds no new one. Returns the errno
+// of the last refusal.
+static int seize_threads(struct tracer *tracer, pid_t pid)
 {
-    const struct session *session = tracer->session;
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
                    PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
     int cause = ESRCH;
     for (size_t before = SIZE_MAX; before != tracer->alive;) {
         before = tracer->alive;
-        SCOPED(array_deinit) pid_list threads = proc_threads(session->pid);
+        SCOPED(array_deinit) pid_list threads = proc_threads(pid);
         ARRAY_EACH(tid, &threads) {
             if (MAP_FIND(&tracer->tasks, tid))
                 continue;
@@ -298,12 +296,27 @@ static struct error *seize_threads(struct tracer *tracer)
                 cause = errno;
                 continue;
             }
-            add_task(tracer, *tid, session->pid);
+            add_task(tracer, *tid, pid);
             request(PTRACE_INTERRUPT, *tid, 0, 0);
         }
     }
-    if (tracer->alive)
+    return cause;
+}
+
+static struct error *seize_processes(struct tracer *tracer)
+{
+    const struct session *session = tracer->session;
+    int cause = seize_threads(tracer, session->pid);
+    if (tracer->alive) {
+        ARRAY_EACH(pid, session->descendants) {
+            size_t before = tracer->alive;
+            seize_threads(tracer, *pid);
+            inbox_put_loss(session->inbox, LOSS_WARNING,
+                           "ptrace is refused on a child, so its calls and waits are missing",
+                           tracer->alive == before && proc_is_running(*pid));
+        }
         return NULL;
+    }
     return error_new("ptrace is refused (%s); %s", strerror(cause),
                      session->launched ? "in a container, add the capability SYS_PTRACE"
                                        : "it must be your own process and not yet traced, with "
@@ -316,7 +329,7 @@ static struct error *start_tracer(struct session *session)
         return NULL;
     struct tracer *tracer = xcalloc(1, sizeof *tracer);
     tracer->session = session;
-    struct error *error = seize_threads(tracer);
+    struct error *error = seize_processes(tracer);
     int status;
     // A held child must be known to be traced before it is let go, or its exec would be missed.
     if (!error && session->launched &&

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ENV, SONDE, document, run, sql
+from harness import ENV, SONDE, document, keyed, run, sql
 from recording import chunks, record, under, wait_until, weights
 
 METHODS = [
@@ -258,6 +258,30 @@ def test_attaching_for_a_while(running, how, tmp_path):
     files = sql("SELECT DISTINCT pid, file FROM operations WHERE name = 'pwrite64'", "sonde.data")
     assert files == [{"pid": running.pid, "file": f"{tmp_path}/log"}]
     assert sql("SELECT duration_ns FROM runs", "sonde.data")[0]["duration_ns"] >= 500e6
+
+
+@pytest.mark.parametrize("how", ["ebpf", "ptrace"])
+def test_attaching_to_a_launcher_and_its_workers(how, tmp_path):
+    nested = ["sh", "-c", '"$@"; true', "sh"] * 2
+    command = [*nested, sys.executable, "-c", BUSY.replace('"ready"', "os.getpid(), os.getppid()")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as launcher:
+        try:
+            worker, parent = map(int, launcher.stdout.readline().split())
+            words = ["-p", launcher.pid, "--duration=500ms", "--syscall-method", how]
+            assert "add --children" in record(*words, "-o", "alone.data").stderr
+            record(*words, "--children", "--cpu", "--wait")
+        finally:
+            (tmp_path / "stop").touch()
+    assert launcher.returncode == 0
+    query = "SELECT DISTINCT pid, file FROM operations WHERE name = 'pwrite64'"
+    assert sql(query, "alone.data") == []
+    assert sql(query, "sonde.data") == [{"pid": worker, "file": f"{tmp_path}/log"}]
+    assert under(weights(), "work") > 0 and under(weights("metric = 'wait'"), "work") > 0
+    processes = keyed(sql("SELECT * FROM processes", "sonde.data"), "pid")
+    parents = {pid: row["parent_pid"] for pid, row in processes.items()}
+    assert parents == {launcher.pid: None, parent: launcher.pid, worker: parent}
+    assert processes[worker]["executable"] == os.path.realpath(sys.executable)
+    assert processes[parent]["duration_ns"] >= 500e6
 
 
 @pytest.mark.parametrize("ending", ["interrupt", "exit"])

@@ -252,6 +252,12 @@ def test_a_heap_that_cannot_be_seen_is_warned_of(build):
     assert "malloc of its own" in record("--heap", "./own").stderr
 
 
+def test_a_child_without_the_library_is_warned_of():
+    said = record("--heap", "sh", "-c", "env -i sleep 2 & sleep 2; wait").stderr
+    [warning] = [line for line in said.splitlines() if "lacks LD_PRELOAD" in line]
+    assert "sleep" in warning and "in all" not in warning
+
+
 @pytest.fixture
 def waiting(build):
     """Starts sonde on a program that floods the buffers once it reads a byte."""
