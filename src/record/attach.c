@@ -84,7 +84,7 @@ void follow_attached(const struct session *session)
     signals_tick(true);
     for (bool running = true; running && !signals_asked_to_stop() && monotonic_ns() < until_ns;) {
         int status = 0;
-        pid_t pid = session->tracer ? waitpid(-1, &status, __WALL) : pause();
+        pid_t pid = session->tracer ? tracer_wait(session->tracer, &status, NULL) : pause();
         if (pid > 0)
             tracer_handle(session->tracer, pid, status);
         if (pid <= 0 || (pid == session->pid && !WIFSTOPPED(status)))

@@ -91,7 +91,8 @@ static int follow_child(struct session *session)
 {
     for (;;) {
         int status;
-        pid_t pid = wait4(session->tracer ? -1 : session->pid, &status, __WALL, &session->usage);
+        pid_t pid = session->tracer ? tracer_wait(session->tracer, &status, &session->usage)
+                                    : wait4(session->pid, &status, __WALL, &session->usage);
         if (pid > 0 && session->tracer)
             tracer_handle(session->tracer, pid, status);
         if (pid == session->pid && !WIFSTOPPED(status))

@@ -6,6 +6,7 @@
 #include "record/registers.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -23,6 +24,7 @@ enum {
 #define SHORTEST_WAIT_NS \
     (200 * MICROSECOND) // Below this, ptrace's own delay would pass for waiting.
 #define DETACH_NS SECOND
+#define SPIN_NS (100 * MICROSECOND)
 
 struct traced_task {
     pid_t key;
@@ -37,6 +39,7 @@ struct tracer {
     bool reports_calls, reports_waits;
     MAP(struct traced_task) tasks;
     size_t alive;
+    bool hurried; // The last stop came quickly.
     struct text scratch;
     char memory[MAX_PEEK_BYTES];
 };
@@ -223,6 +226,20 @@ static void handle_exit(struct tracer *tracer, pid_t tid, int status)
 static int pending_signal(int status)
 {
     return status >> 16 || WSTOPSIG(status) == SYSCALL_STOP ? 0 : WSTOPSIG(status);
+}
+
+// Waking this thread from sleep can take longer than all the rest of a stop. So while stops come in
+// quick succession, it looks for the next without sleeping.
+pid_t tracer_wait(struct tracer *tracer, int *status_out, struct rusage *usage_out)
+{
+    int64_t until_ns = monotonic_ns() + SPIN_NS;
+    pid_t tid = 0;
+    while (tracer->hurried && !(tid = wait4(-1, status_out, __WALL | WNOHANG, usage_out)) &&
+           monotonic_ns() < until_ns)
+        sched_yield();
+    tid = tid ?: wait4(-1, status_out, __WALL, usage_out);
+    tracer->hurried = monotonic_ns() < until_ns;
+    return tid;
 }
 
 void tracer_handle(struct tracer *tracer, pid_t tid, int status)

@@ -5,6 +5,9 @@
 
 #include "record/collector.h"
 
+// As wait4 does, for any task. `usage_out` may be NULL.
+pid_t tracer_wait(struct tracer *tracer, int *status_out, struct rusage *usage_out);
+
 // Deals with a status from waitpid, and lets the task go on.
 void tracer_handle(struct tracer *tracer, pid_t tid, int status);
 
