@@ -22,7 +22,6 @@ FOLDER = WORK / "record"
 CAPTURE, PERF_DATA = FOLDER / "sonde.data", FOLDER / "perf.data"
 RECORD: Command = [SONDE, "record", "-o", CAPTURE]
 PERF: Command = ["perf", "record", "--no-bpf-event", "-o", PERF_DATA]
-PERF_DWARF: Command = [*PERF, "-F", "999", "--call-graph", "dwarf"]
 WORK_S = 10  # Of CPU time, on two threads.
 
 
@@ -67,14 +66,15 @@ def sampling() -> None:
     rounds = round(100 * WORK_S / measure([program, "100"]).cpu_s)
     alone: Command = [program, str(rounds)]
     added_cpu("nothing, which shows the noise", [], alone, 3)
-    added_cpu("the kernel's timer alone, at 999 Hz", [floor, "999"], alone, 3)
-    added_cpu("perf record -F 999 --call-graph dwarf", PERF_DWARF, alone)
-    theirs = PERF_DATA.stat().st_size
+    added_cpu("the kernel's timer alone, at 999 Hz", [floor, "999", "0"], alone, 3)
+    added_cpu("the same with the kernel's copy of the stack", [floor, "999", "63488"], alone, 3)
     for hz in (99, 4999):
         added_cpu(f"sonde record --cpu={hz}", [*RECORD, f"--cpu={hz}"], alone)
     at_most("CPU time added at 999 Hz, percent", added_cpu("sonde record", RECORD, alone, 3), 3)
 
-    ours = CAPTURE.stat().st_size
+    # perf cannot take turns: it ends its recording when its program is stopped.
+    measure([*PERF, "-F", "999", "--call-graph", "dwarf", *alone])
+    ours, theirs = CAPTURE.stat().st_size, PERF_DATA.stat().st_size
     samples = query("SELECT sum(count) FROM samples")
     print(f"       {ours:,} bytes for {samples:,.0f} samples; perf wrote {theirs:,}")
     at_least("size of perf's file over the capture's", theirs / ours, 100)
@@ -91,7 +91,8 @@ def added_per_call(name: str, tracer: Command, program: Path, calls: int) -> flo
         rounds=3,
     ).values()
     added_ns = (busy.wall_s - idle.wall_s - plain.wall_s) / calls * 1e9
-    print(f"       {name} adds {added_ns:,.0f} ns a call")
+    cpu_ns = (busy.cpu_s - idle.cpu_s - plain.cpu_s) / calls * 1e9
+    print(f"       {name} adds {added_ns:,.0f} ns a call, and {cpu_ns:,.0f} of CPU time")
     return added_ns
 
 
