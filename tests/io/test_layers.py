@@ -165,7 +165,7 @@ def test_a_stored_run_has_no_overlap_under_another_preset():
         ("{category: solver}", "solver", 11, "expected keys and values"),
         ("    when: {category: solver}\n", "", 10, "needs `name` and `when`"),
         ("compute: solve", "io: solve", 3, '"io" is given twice'),
-        ("  paths: /log/", "\tpaths: /log/", 7, "cannot start any token"),
+        ("  paths: /log/", "\tpaths: /log/", 7, "indented with spaces"),
         ("{category: solver}", "&self {not: *self}", 11, "the limit is"),
     ],
 )
