@@ -83,3 +83,9 @@ ALWAYS_INLINE uint64_t cursor_varint(struct cursor *cursor)
 
 // Takes a field of `size` bytes, and gives the text before its first NUL.
 struct slice cursor_padded_text(struct cursor *cursor, uint64_t size);
+
+// A signed number that was stored as 2n or -2n - 1, modulo 2^64.
+ALWAYS_INLINE uint64_t unzigzag(uint64_t stored)
+{
+    return stored >> 1 ^ -(stored & 1);
+}

@@ -1,6 +1,7 @@
 #include "formats/capture/heap_reading.h"
 
 #include "base/units.h"
+#include "input/cursor.h"
 
 enum {
     BATCH_EVENTS = 512,
@@ -48,8 +49,7 @@ ALWAYS_INLINE uint64_t take_number(struct code_cursor *in, uint64_t most)
 
 ALWAYS_INLINE uint64_t take_address(struct code_cursor *in, uint64_t *rotated)
 {
-    uint64_t step = take_number(in, UINT64_MAX);
-    *rotated += step >> 1 ^ -(step & 1);
+    *rotated += unzigzag(take_number(in, UINT64_MAX));
     return *rotated << ADDRESS_ROTATION | *rotated >> (64 - ADDRESS_ROTATION);
 }
 

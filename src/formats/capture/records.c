@@ -96,8 +96,7 @@ static int64_t instant(struct capture_records *reading)
 
 static int64_t timestamp(struct capture_records *reading)
 {
-    uint64_t step = field(reading),
-             at_ns = (uint64_t)reading->previous_ns + (step >> 1 ^ -(step & 1));
+    uint64_t at_ns = (uint64_t)reading->previous_ns + unzigzag(field(reading));
     reading->in.failed |= at_ns > MAX_TIME_NS;
     reading->previous_ns = (int64_t)at_ns;
     return reading->previous_ns;

@@ -91,11 +91,6 @@ struct memray {
     size_t batched;
 };
 
-ALWAYS_INLINE uint64_t unzigzag(uint64_t stored)
-{
-    return stored >> 1 ^ -(stored & 1);
-}
-
 ALWAYS_INLINE uint64_t memray_change(struct cursor *in)
 {
     return unzigzag(cursor_varint(in));
