@@ -10,6 +10,8 @@
 
 #define APART __attribute__((noinline))
 #define INLINED static inline __attribute__((always_inline))
+// By the clock, so that a fast processor gives as many samples as a slow one.
+#define FOR_A_WHILE for (clock_t until = clock() + CLOCKS_PER_SEC / 60; clock() < until;)
 
 static _Thread_local volatile unsigned long total;
 
@@ -35,7 +37,7 @@ APART void recurse(int depth)
     if (depth)
         recurse(depth - 1);
     else
-        spin(4000000);
+        FOR_A_WHILE spin(400000);
     total++;
 }
 
@@ -60,7 +62,7 @@ APART void in_plt(void)
 
 APART void in_handler(int number)
 {
-    spin(4000000);
+    FOR_A_WHILE spin(400000);
     total += (unsigned long)number;
 }
 

@@ -1,5 +1,6 @@
 // Spends CPU time under names that are hard to demangle and to parse.
 #include <algorithm>
+#include <ctime>
 #include <functional>
 #include <map>
 #include <string>
@@ -12,6 +13,9 @@ __attribute__((noinline)) int hidden(int count)
     std::map<std::string, int> seen;
     for (int i = 0; i < count; i++)
         seen[std::to_string(i * 7919 % 1000)]++;
+    // A chain of frame pointers skips the caller of memcmp, so most time must be spent right here.
+    for (volatile int i = 0; i < 1000 * count; i++)
+        continue;
     return static_cast<int>(seen.size());
 }
 } // namespace
@@ -38,5 +42,11 @@ inline long survey()
 
 int main()
 {
-    return geometry::survey() + hidden(100000) == 0;
+    // By the clock, so that a fast processor gives as many samples as a slow one.
+    volatile long total = 0;
+    for (clock_t until = clock() + CLOCKS_PER_SEC / 30; clock() < until;)
+        total += geometry::survey();
+    for (clock_t until = clock() + CLOCKS_PER_SEC / 30; clock() < until;)
+        total += hidden(total % 2 + 1000);
+    return total == 0;
 }
