@@ -253,8 +253,7 @@ def running(tmp_path):
 @pytest.mark.parametrize("how", ["ebpf", "ptrace"])
 def test_attaching_for_a_while(running, how, tmp_path):
     record("-p", running.pid, "--duration", "500ms", "--cpu", "--wait", "--syscall-method", how)
-    assert under(weights(), "_PyEval_EvalFrameDefault") > 0
-    assert under(weights("metric = 'wait'"), "_PyEval_EvalFrameDefault") > 0
+    assert under(weights(), "work") > 0 and under(weights("metric = 'wait'"), "work") > 0
     files = sql("SELECT DISTINCT pid, file FROM operations WHERE name = 'pwrite64'", "sonde.data")
     assert files == [{"pid": running.pid, "file": f"{tmp_path}/log"}]
     assert sql("SELECT duration_ns FROM runs", "sonde.data")[0]["duration_ns"] >= 500e6

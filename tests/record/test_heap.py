@@ -278,7 +278,8 @@ def waiting(build):
 @pytest.mark.parametrize("mode", ["--heap", "--aggregate"])
 def test_the_program_outlives_sonde_and_the_capture_opens(waiting, mode):
     sonde = waiting(mode, pairs=3_000_000)
-    wait_until(lambda: "603" in run("heap", "sonde.data", "--format=json", status=(0, 1)).stdout)
+    peak = ["heap", "sonde.data", "--format=json", "--table=heap"]
+    wait_until(lambda: re.search(r'"peak_bytes": ?603\b', run(*peak, status=(0, 1)).stdout))
     sonde.kill()
     sonde.wait()
     sonde.stdin.write(b"!")
