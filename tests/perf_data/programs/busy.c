@@ -11,9 +11,16 @@
 #define APART __attribute__((noinline))
 #define INLINED static inline __attribute__((always_inline))
 // By the clock, so that a fast processor gives as many samples as a slow one.
-#define FOR_A_WHILE for (clock_t until = clock() + CLOCKS_PER_SEC / 60; clock() < until;)
+#define FOR_A_WHILE for (long until = cpu_ms() + 17; cpu_ms() < until;)
 
 static _Thread_local volatile unsigned long total;
+
+static long cpu_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
 
 INLINED void innermost(unsigned long i)
 {

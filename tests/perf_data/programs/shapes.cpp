@@ -47,6 +47,6 @@ int main()
     for (clock_t until = clock() + CLOCKS_PER_SEC / 30; clock() < until;)
         total += geometry::survey();
     for (clock_t until = clock() + CLOCKS_PER_SEC / 30; clock() < until;)
-        total += hidden(total % 2 + 1000);
+        total += hidden(static_cast<int>(total % 2) + 1000);
     return total == 0;
 }
