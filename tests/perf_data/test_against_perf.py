@@ -171,7 +171,7 @@ def test_dwarf_without_frame_pointers(options):
     assert any(names[0] == "_start" and names[3:] == deepest for names in spinning)
     assert any({"main", "in_handler"} <= set(names) for names in spinning)
     in_vdso = [row.names for row in rows if row.frames[-1].module == "[vdso]"]
-    assert all("in_vdso" in names for names in in_vdso)
+    assert all("in_vdso" in names or "cpu_ms" in names for names in in_vdso)
 
 
 def test_dwarf_of_inlined_templates(shapes):

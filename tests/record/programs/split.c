@@ -12,10 +12,10 @@
 static volatile unsigned sum;
 static long total_us;
 
-static long cpu_us(void)
+static long now_us(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
@@ -26,11 +26,13 @@ static int compare(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-// Through qsort, so that the stack crosses the C library.
+// Through qsort, so that the stack crosses the C library. The CPU clock is read seldom, since each
+// reading lets the kernel switch threads: on a busy machine this one would run between the ticks.
 FUNCTION void burn_until(long until_us)
 {
-    while (cpu_us() < until_us)
-        qsort((int[]){2, 1}, 2, sizeof(int), compare);
+    for (long left_us; (left_us = until_us - now_us(CLOCK_THREAD_CPUTIME_ID)) > 0;)
+        for (long end_us = now_us(CLOCK_MONOTONIC) + left_us; now_us(CLOCK_MONOTONIC) < end_us;)
+            qsort((int[]){2, 1}, 2, sizeof(int), compare);
 }
 
 FUNCTION void seventy(long start_us)
@@ -53,7 +55,7 @@ FUNCTION void ten(long start_us)
 
 FUNCTION void *work(void *unused)
 {
-    long start_us = cpu_us();
+    long start_us = now_us(CLOCK_THREAD_CPUTIME_ID);
     seventy(start_us);
     twenty(start_us);
     ten(start_us);
