@@ -272,4 +272,8 @@
         part("details").textContent = name + numbers;
     });
     loadState();
+    // One deep stack can make the picture so tall that the window would show only the sky above it.
+    if (boxes[0].rect.getBoundingClientRect().bottom > innerHeight) {
+        scrollTo(scrollX, numberOf(picture, "height"));
+    }
 })();

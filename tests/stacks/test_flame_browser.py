@@ -61,6 +61,15 @@ def test_zoom(show):
     expect(page.locator("#reset")).to_have_text("")
 
 
+@pytest.mark.parametrize("options", [[], ["--inverted"]])
+def test_a_tall_graph_opens_at_its_root(show, options):
+    page = show(STACKS + "main" + ";deeper" * 200 + " 1\n", *options)
+    expect(box(page, "all")).to_be_in_viewport()
+    expect(box(page, "draw")).to_be_in_viewport()
+    page.keyboard.press("Control+f")
+    expect(page.get_by_label("Search")).to_be_in_viewport()
+
+
 def test_labels_fit_and_are_the_same_after_a_zoom(show):
     names = [
         "a plain long name, not a symbol",
