@@ -85,7 +85,7 @@ static bool is_static(const struct elf_file *file)
 struct error *check_preloadable(const char *path)
 {
     SCOPED(elf_file_close) struct elf_file file = {0};
-    if (!elf_file_open(&file, path))
+    if (!elf_file_peek(&file, path))
         return NULL; // A script.
     if (file.machine != THIS_MACHINE)
         return error_new("%s is for another kind of processor than sonde is", path);

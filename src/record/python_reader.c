@@ -181,7 +181,7 @@ static bool examine_file(struct python_reader *reader, const struct perf_mapping
                          struct known_python *process)
 {
     if (!is_python_path(mapping->path) ||
-        !elf_file_open(&reader->file, atom_text(atom_of(mapping->path))))
+        !elf_file_peek(&reader->file, atom_text(atom_of(mapping->path))))
         return false;
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(reader->file.elf, i, &segment); i++)

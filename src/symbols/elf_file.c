@@ -83,7 +83,7 @@ static bool identify(struct elf_file *file)
 
 bool elf_files_may_change;
 
-bool elf_file_open(struct elf_file *file, const char *path)
+static bool open_file(struct elf_file *file, const char *path, bool briefly)
 {
     prepare_libelf();
     *file = (struct elf_file){0};
@@ -93,8 +93,9 @@ bool elf_file_open(struct elf_file *file, const char *path)
     // `cp` over a mapped file would change it under us. Packages replace theirs by renaming.
     bool copied = elf_files_may_change && file->status.st_size <= LARGEST_COPY_BYTES &&
                   !slice_starts_with(slice_of(path), "/usr/");
-    file->elf = elf_begin(descriptor, copied ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL);
-    if (file->elf && copied)
+    file->elf =
+        elf_begin(descriptor, copied || briefly ? ELF_C_READ : ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (file->elf && copied && !briefly)
         elf_cntl(file->elf, ELF_C_FDREAD);
     if (!file->elf) {
         close(descriptor);
@@ -102,6 +103,16 @@ bool elf_file_open(struct elf_file *file, const char *path)
     }
     file->descriptor = descriptor;
     return identify(file);
+}
+
+bool elf_file_open(struct elf_file *file, const char *path)
+{
+    return open_file(file, path, false);
+}
+
+bool elf_file_peek(struct elf_file *file, const char *path)
+{
+    return open_file(file, path, true);
 }
 
 bool elf_file_open_vdso(struct elf_file *file)

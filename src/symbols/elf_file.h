@@ -33,6 +33,9 @@ extern bool elf_files_may_change;
 // False, and closed, unless `path` is a regular file in ELF format.
 bool elf_file_open(struct elf_file *file, const char *path);
 
+// The same for a brief look: only the parts that are asked for are read, and nothing is mapped.
+bool elf_file_peek(struct elf_file *file, const char *path);
+
 // The vdso of this process, which is that of every 64-bit process under the running kernel.
 bool elf_file_open_vdso(struct elf_file *file);
 
