@@ -24,6 +24,7 @@ static struct perf_rings *open_with_stacks(struct session *session, struct perf_
 {
     attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = REGISTER_MASK;
+    attr.disabled = true; // Samples that nobody reads yet would go stale, and fill the buffers.
     size_t wanted =
         min_size(samples * SAMPLE_BYTES, ALL_RINGS_BYTES / (size_t)sysconf(_SC_NPROCESSORS_CONF));
     struct perf_rings *rings = NULL;

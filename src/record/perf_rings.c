@@ -94,7 +94,8 @@ struct perf_rings *perf_rings_open(struct session *session, struct perf_event_at
     attr.size = sizeof attr;
     attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
     attr.inherit = attr.sample_id_all = attr.use_clockid = attr.watermark = attr.exclude_hv = true;
-    attr.disabled = attr.enable_on_exec = session->launched;
+    attr.enable_on_exec = session->launched;
+    attr.disabled |= session->launched;
     attr.clockid = CLOCK_MONOTONIC;
     attr.wakeup_watermark = attr.wakeup_watermark ?: (uint32_t)(bytes / 4);
     if (!session->launched)
@@ -102,6 +103,7 @@ struct perf_rings *perf_rings_open(struct session *session, struct perf_event_at
 
     struct perf_rings *rings = xcalloc(1, sizeof *rings);
     rings->session = session;
+    rings->held = attr.disabled && !attr.enable_on_exec;
     perf_events_add(&rings->events, BYTES_OF(attr), (struct slice){0});
     SCOPED(array_deinit) pid_list threads = all_threads(session);
     size_t wakers = session->wakers.count;
@@ -162,6 +164,9 @@ void perf_rings_drain(void *state)
         perf_ring_drain(rings, ring);
     if (rings != rings->session->task_rings)
         ring_watchers_set(rings, rings->session->pythons.alive > 0);
+    for (size_t i = 0; rings->held && i < rings->descriptors.count; i++)
+        ioctl(rings->descriptors.items[i], PERF_EVENT_IOC_ENABLE, 0);
+    rings->held = false;
 }
 
 struct error *perf_refusal(const struct session *session, int level)

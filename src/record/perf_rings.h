@@ -23,13 +23,16 @@ struct perf_rings {
     ARRAY(int) descriptors;
     ARRAY(struct perf_ring) rings;
     atomic_bool watched;
+    bool held;        // Its events are off until the first drain.
     const char *loss; // The reason given for records that the kernel dropped.
     void (*take)(const struct perf_rings *rings, struct perf_ring *ring,
                  const struct perf_record *record);
 };
 
-// Opens `attr` with buffers of `bytes` each. On failure errno is the cause, which is EPERM or
-// ENOMEM if the buffers are more than the user may lock, and `*too_large_out` is then set.
+// Opens `attr` with buffers of `bytes` each. It starts with a launched program's exec; on an
+// attached one at once, or with the first drain if it is `disabled`. On failure errno is the cause,
+// which is EPERM or ENOMEM if the buffers are more than the user may lock, and `*too_large_out` is
+// then set.
 struct perf_rings *perf_rings_open(struct session *session, struct perf_event_attr attr,
                                    size_t bytes, bool *too_large_out);
 

@@ -118,6 +118,10 @@ static void *keep_draining(void *argument)
     struct pollfd *watched = xcalloc(1 + session->wakers.count, sizeof *watched);
     if (session->task_rings)
         ask_for_prompt_wakeups();
+    if (!session->launched) {
+        drain_all(collection);
+        sem_post(&collection->drained);
+    }
     bool resting = false, going = true;
     for (int64_t round_ns = monotonic_ns(); going;) {
         going = await_work(collection, watched, &resting);
@@ -134,6 +138,7 @@ struct error *collection_start(struct collection *collection, const char **metho
 {
     collection->session.tick_ns = ROUND_NS;
     pthread_mutex_init(&collection->session.pythons.lock, NULL);
+    sem_init(&collection->drained, 0, 0);
     collection->stop_signal = eventfd(0, EFD_CLOEXEC);
     for (enum job job = 0; job < JOB_COUNT; job++)
         if (collection->session.options->jobs[job])
@@ -141,7 +146,11 @@ struct error *collection_start(struct collection *collection, const char **metho
     if (collection->stop_signal >= 0)
         errno = start_quiet_thread(&collection->drainer, keep_draining, collection);
     collection->draining = collection->stop_signal >= 0 && !errno;
-    return collection->draining ? NULL : error_errno("cannot start a thread");
+    if (!collection->draining)
+        return error_errno("cannot start a thread");
+    if (!collection->session.launched) // The first drain turns sampling on.
+        TEMP_FAILURE_RETRY(sem_wait(&collection->drained));
+    return NULL;
 }
 
 void collection_stop(struct collection *collection)

@@ -3,11 +3,14 @@
 
 #include "record/collector.h"
 
+#include <semaphore.h>
+
 struct collection {
     struct session session;
     ARRAY(struct running_collector) running;
     pthread_t drainer;
     bool draining;
+    sem_t drained;   // For the first time.
     int stop_signal; // An eventfd.
 };
 

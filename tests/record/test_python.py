@@ -97,6 +97,20 @@ def test_a_running_python_can_be_attached_to():
     assert under(weights(), "<module>", "forever", "count") > 0
 
 
+def test_the_first_samples_after_attaching_have_the_frames_of_their_moment():
+    def share_of_count():
+        record("--cpu-method=perf", "-p", python.pid, "--duration=90ms")
+        return under(weights(), "fitful", "count") / under(weights())
+
+    with subprocess.Popen([sys.executable, "-S", APP, "fitful"], stdout=subprocess.PIPE) as python:
+        try:
+            python.stdout.readline()
+            # A stall of the machine can spoil any one recording that is this short.
+            assert any(share_of_count() > 0.5 for _ in range(3))
+        finally:
+            python.kill()
+
+
 def test_waits_have_python_frames():
     record("--wait-method=switches", sys.executable, "-S", APP, "nap")
     assert under(weights("metric = 'wait'"), "<module>", "nap") >= 290e6

@@ -106,4 +106,11 @@ def forever():
     count(100)
 
 
+def fitful():
+    print("ready", flush=True)
+    while True:
+        count(time.thread_time() + 0.003)
+        time.sleep(0.025)
+
+
 globals()[sys.argv[1]]()
