@@ -126,14 +126,28 @@ def test_small_objects_are_seen_only_on_request():
     assert sql(query, "sonde.data")[0]["n"] > 5000
 
 
-@pytest.mark.parametrize("option", ["--heap", "--cpu-method=timer", "--cpu-method=perf"])
-def test_an_unknown_version_gets_native_frames_and_a_note(option):
+def build_unknown_python(busy_ms, padding_bytes=1):
     Path("future.c").write_text(
         "#include <time.h>\n#include <stdlib.h>\n"
         "const unsigned long Py_Version = 0x036300f0; char PyCode_Type[400];\n"
-        "void *Py_GetVersion(void) { while (clock() < 200000); return malloc(5); }\n"
+        f"char padding[{padding_bytes}] = {{1}};\n"
+        f"void *Py_GetVersion(void) {{ while (clock() < {busy_ms}000); return malloc(5); }}\n"
         "int main(void) { return !Py_GetVersion(); }\n"
     )
     subprocess.run(["cc", "-rdynamic", "future.c", "-o", "python3.99"], check=True)
+
+
+@pytest.mark.parametrize("option", ["--heap", "--cpu-method=timer", "--cpu-method=perf"])
+def test_an_unknown_version_gets_native_frames_and_a_note(option):
+    build_unknown_python(busy_ms=200)
     assert "CPython 3.10 to 3.14" in record(option, "./python3.99").stderr
     assert "Py_GetVersion" in run("top", "sonde.data", "--limit=0").stdout
+
+
+def test_an_interpreter_is_not_read_whole_for_each_process():
+    size = 30_000_000
+    build_unknown_python(busy_ms=100, padding_bytes=size)
+    script = "./python3.99; " * 10 + "grep rchar /proc/$PPID/io"
+    done = record("--cpu-method=perf", "sh", "-c", script)
+    assert "CPython 3.10 to 3.14" in done.stderr
+    assert int(done.stdout.split()[1]) < 3 * size  # The unwinder keeps a copy.
