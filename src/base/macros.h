@@ -10,8 +10,9 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNUSED __attribute__((unused))
 
-// Calls `function(&variable)` when the variable goes out of scope.
-#define SCOPED(function) __attribute__((cleanup(function)))
+// Calls `function(&variable)` when the variable goes out of scope. That may be its only use,
+// which older versions of clang do not count.
+#define SCOPED(function) __attribute__((cleanup(function), unused))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
