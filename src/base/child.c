@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -55,6 +56,17 @@ struct error *find_program(const char *name, char **path_out)
                              "cannot run %s: %s", name, strerror(cause));
 }
 
+// As putenv does. The list must have NULLs to spare.
+static void put_setting(char **environment, char *setting)
+{
+    size_t name_size = strcspn(setting, "=") + 1;
+    while (*environment && strncmp(*environment, setting, name_size) != 0)
+        environment++;
+    *environment = setting;
+}
+
+// It must not allocate, as putenv and dprintf do: another thread may have held the allocator's lock
+// at the fork.
 __attribute__((noreturn)) static void run_when_released(int gate, const char *path,
                                                         char *const *argv)
 {
@@ -62,12 +74,23 @@ __attribute__((noreturn)) static void run_when_released(int gate, const char *pa
     ssize_t size = TEMP_FAILURE_RETRY(recv(gate, settings, sizeof settings - 1, 0));
     if (size <= 0)
         _exit(EXIT_CANNOT_RUN);
+    size_t inherited = 0, added = 0;
+    while (environ[inherited])
+        inherited++;
     for (char *setting = settings + 1; setting < settings + size; setting += strlen(setting) + 1)
-        putenv(setting);
-    execvp(path, argv);
+        added++;
+    char *environment[inherited + added + 1];
+    for (size_t i = 0; i <= inherited + added; i++)
+        environment[i] = i < inherited ? environ[i] : NULL;
+    for (char *setting = settings + 1; setting < settings + size; setting += strlen(setting) + 1)
+        put_setting(environment, setting);
+    execvpe(path, argv, environment);
+
     int cause = errno;
-    dprintf(STDERR_FILENO, "sonde: cannot run %s: %s\n", path,
-            cause == ENOENT ? "its interpreter is missing" : strerror(cause));
+    char message[2 * PATH_MAX];
+    snprintf(message, sizeof message, "sonde: cannot run %s: %s\n", path,
+             cause == ENOENT ? "its interpreter is missing" : strerror(cause));
+    TEMP_FAILURE_RETRY(write(STDERR_FILENO, message, strlen(message)));
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 

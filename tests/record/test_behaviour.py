@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ENV, SONDE, document, keyed, run, sql
+from harness import ENV, SANITIZED, SONDE, document, keyed, run, sql
 from recording import chunks, record, under, wait_until, weights
 
 METHODS = [
@@ -50,6 +50,25 @@ def test_the_program_inherits_signals_and_descriptors_unchanged(method):
     for command in (["grep", "-E", "Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"]):
         alone = subprocess.check_output(command, preexec_fn=unusual, text=True)
         assert record(method, "--repeat", 2, *command, preexec_fn=unusual).stdout == alone * 2
+
+
+def test_the_program_inherits_the_environment_with_each_setting_once():
+    env = {"LD_PRELOAD": "", "SONDE_HEAP": "stale", "SONDE_HEAPS": "kept", "EMPTY": ""}
+    entries = record("-q", "--heap", "env", "-0", env=env).stdout.split("\0")[:-1]
+    got = dict(entry.split("=", 1) for entry in entries)
+    assert len(got) == len(entries)
+    changed = {name for name, value in (ENV | env).items() if got[name] != value}
+    assert changed == {"LD_PRELOAD", "SONDE_HEAP"}
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer's allocator cannot be replaced")
+def test_nothing_is_allocated_between_fork_and_exec(build):
+    env = {"LD_PRELOAD": str(build("locked_heap", "-shared", "-fPIC"))}
+    run("record", "--cpu-method=timer", "--heap", "--repeat", 2, "true", env=env)
+    run("bench", "--runs", 2, "true", env=env)
+    Path("script").write_text("#!/no/such/shell\n")
+    Path("script").chmod(0o755)
+    assert "interpreter is missing" in run("record", "./script", env=env, status=127).stderr
 
 
 @pytest.mark.parametrize("to_group", [False, True])
