@@ -1,9 +1,14 @@
 #include "model/heap/blocks.h"
 
+enum {
+    SPARSE_SLOTS = 16 << 10, // Below this, a collision's wrong branch costs more than spare room.
+};
+
 void blocks_grow(struct block_table *table)
 {
     struct block_table old = *table;
     table->size = old.size ? old.size * 2 : 64;
+    table->most = table->size / (table->size < SPARSE_SLOTS ? 8 : 2);
     table->slots = xcalloc_dense(table->size, sizeof *table->slots);
     for (size_t i = 0; i < old.size; i++)
         if (old.slots[i].owner)

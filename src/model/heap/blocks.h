@@ -12,7 +12,8 @@ struct block {
 // A hash table by address. Unlike a MAP it can forget, and so stays as small as the live heap.
 struct block_table {
     struct block *slots; // A free one has no owner.
-    size_t size, count;  // The first is 0 or a power of two.
+    size_t size;         // 0 or a power of two.
+    size_t count, most;
 };
 
 void blocks_grow(struct block_table *table);
@@ -21,7 +22,7 @@ void blocks_deinit(struct block_table *table);
 // The slot that holds `address`, or the free one where it belongs. There is room to fill it.
 ALWAYS_INLINE struct block *blocks_find(struct block_table *table, uint64_t address)
 {
-    if (table->count * 2 >= table->size)
+    if (table->count >= table->most)
         blocks_grow(table);
     for (size_t at = map_hash(&address, sizeof address);; at++) {
         struct block *slot = &table->slots[at & (table->size - 1)];
