@@ -56,13 +56,14 @@ struct error *find_program(const char *name, char **path_out)
                              "cannot run %s: %s", name, strerror(cause));
 }
 
-// As putenv does. The list must have NULLs to spare.
-static void put_setting(char **environment, char *setting)
+// As putenv does, in a list that has room. Returns the new count.
+static size_t put_setting(char **environment, size_t count, char *setting)
 {
-    size_t name_size = strcspn(setting, "=") + 1;
-    while (*environment && strncmp(*environment, setting, name_size) != 0)
-        environment++;
-    *environment = setting;
+    size_t name_size = strcspn(setting, "=") + 1, at = 0;
+    while (at < count && strncmp(environment[at], setting, name_size) != 0)
+        at++;
+    environment[at] = setting;
+    return count + (at == count);
 }
 
 // It must not allocate, as putenv and dprintf do: another thread may have held the allocator's lock
@@ -74,16 +75,16 @@ __attribute__((noreturn)) static void run_when_released(int gate, const char *pa
     ssize_t size = TEMP_FAILURE_RETRY(recv(gate, settings, sizeof settings - 1, 0));
     if (size <= 0)
         _exit(EXIT_CANNOT_RUN);
-    size_t inherited = 0, added = 0;
-    while (environ[inherited])
-        inherited++;
+    size_t count = 0, added = 0;
+    while (environ[count])
+        count++;
     for (char *setting = settings + 1; setting < settings + size; setting += strlen(setting) + 1)
         added++;
-    char *environment[inherited + added + 1];
-    for (size_t i = 0; i <= inherited + added; i++)
-        environment[i] = i < inherited ? environ[i] : NULL;
+    char *environment[count + added + 1];
+    memcpy(environment, environ, count * sizeof *environment);
     for (char *setting = settings + 1; setting < settings + size; setting += strlen(setting) + 1)
-        put_setting(environment, setting);
+        count = put_setting(environment, count, setting);
+    environment[count] = NULL;
     execvpe(path, argv, environment);
 
     int cause = errno;

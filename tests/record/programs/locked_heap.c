@@ -5,8 +5,8 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl*)
 void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *block, size_t size);
+void *__libc_calloc(size_t nmemb, size_t size);
+void *__libc_realloc(void *ptr, size_t size);
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl*)
 
 static pid_t owner;
@@ -29,14 +29,14 @@ void *malloc(size_t size)
     return __libc_malloc(size);
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
     check();
-    return __libc_calloc(count, size);
+    return __libc_calloc(nmemb, size);
 }
 
-void *realloc(void *block, size_t size)
+void *realloc(void *ptr, size_t size)
 {
     check();
-    return __libc_realloc(block, size);
+    return __libc_realloc(ptr, size);
 }
