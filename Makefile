@@ -7,7 +7,7 @@ EXAMPLE_TRACE := examples/training/traces/base
 SANITIZED := build/sanitized
 FUZZ_SECONDS ?= 300
 
-.PHONY: all demo test stress fuzz lint format bench install package clean
+.PHONY: all demo test test-release stress fuzz lint format bench install package clean
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,CMAKE FLAGS)
@@ -26,9 +26,8 @@ demo:
 	build/sonde io "$(or $(TRACE),$(EXAMPLE_TRACE))"
 	@$(if $(TRACE),,echo && examples/regression/hunt build/sonde)
 
-# Tests run under ASan and UBSan, and again on the real program but for these, which would take
-# `make test` past ten minutes and have no code that depends on the build.
-ONCE := asm cli heap io mpi spans stacks store faults/test_imports.py faults/test_properties.py
+# Tests run under ASan and UBSan. These have parts that cannot, so they run on the real program too.
+TWICE := bench faults/test_readers.py record report
 
 test:
 	@scripts/setup build test
@@ -36,7 +35,15 @@ test:
 	$(call compile,$(SANITIZED),-DSONDE_TESTS=ON -DSONDE_WERROR=ON -DSONDE_SANITIZE=address$(COMMA)undefined)
 	cd $(SANITIZED) && ctest --output-on-failure
 	SONDE=$(SANITIZED)/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
-	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(ONCE:%=--ignore=tests/%) $(PYTEST_FLAGS)
+	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(TWICE:%=tests/%) $(PYTEST_FLAGS)
+
+# Each way to install, and the tuned readers as they ship. They would take `make test` past ten minutes.
+SHIPPED := install dftracer faults/test_threads.py perf_data python
+
+test-release:
+	@scripts/setup build test
+	$(call compile,build,-DSONDE_TESTS=OFF -DSONDE_WERROR=ON)
+	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(SHIPPED:%=tests/%) $(PYTEST_FLAGS)
 
 # The threaded paths under ThreadSanitizer, and every input that fuzzing has found.
 stress:
