@@ -4,10 +4,9 @@ JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 VENV := build/venv
 EXAMPLE_TRACE := examples/training/traces/base
-SANITIZED := build/sanitized
 FUZZ_SECONDS ?= 300
 
-.PHONY: all demo test test-release stress fuzz lint format bench install package clean
+.PHONY: all demo test test-sanitized stress fuzz lint format bench install package clean
 .NOTPARALLEL:
 
 # $(call compile,FOLDER,CMAKE FLAGS)
@@ -26,24 +25,19 @@ demo:
 	build/sonde io "$(or $(TRACE),$(EXAMPLE_TRACE))"
 	@$(if $(TRACE),,echo && examples/regression/hunt build/sonde)
 
-# Tests run under ASan and UBSan. These have parts that cannot, so they run on the real program too.
-TWICE := bench faults/test_readers.py record report
+# $(call check,FOLDER,CMAKE FLAGS) builds in the folder and runs every test on that build.
+define check
+	@scripts/setup build test
+	$(call compile,$(1),-DSONDE_TESTS=ON -DSONDE_WERROR=ON $(2))
+	cd $(1) && ctest --output-on-failure
+	SONDE=$(1)/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
+endef
 
 test:
-	@scripts/setup build test
-	$(call compile,build,-DSONDE_TESTS=OFF -DSONDE_WERROR=ON)
-	$(call compile,$(SANITIZED),-DSONDE_TESTS=ON -DSONDE_WERROR=ON -DSONDE_SANITIZE=address$(COMMA)undefined)
-	cd $(SANITIZED) && ctest --output-on-failure
-	SONDE=$(SANITIZED)/sonde $(VENV)/bin/pytest -n $(JOBS) $(PYTEST_FLAGS)
-	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(TWICE:%=tests/%) $(PYTEST_FLAGS)
+	$(call check,build)
 
-# Each way to install, and the tuned readers as they ship. They would take `make test` past ten minutes.
-SHIPPED := install dftracer faults/test_threads.py perf_data python
-
-test-release:
-	@scripts/setup build test
-	$(call compile,build,-DSONDE_TESTS=OFF -DSONDE_WERROR=ON)
-	SONDE=build/sonde $(VENV)/bin/pytest -n $(JOBS) $(SHIPPED:%=tests/%) $(PYTEST_FLAGS)
+test-sanitized:
+	$(call check,build/sanitized,-DSONDE_SANITIZE=address$(COMMA)undefined)
 
 # The threaded paths under ThreadSanitizer, and every input that fuzzing has found.
 stress:
