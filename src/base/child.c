@@ -49,11 +49,12 @@ struct error *find_program(const char *name, char **path_out)
         *path_out = NULL;
     }
     if (searched && cause == ENOENT)
-        return error_with_status(EXIT_NOT_FOUND, "%s: command not found%s", name,
-                                 check_program(name) ? ""
-                                                     : "; to run the one here, put ./ before it");
+        return error_with_status(EXIT_NOT_FOUND, "%s: command not found; %s", name,
+                                 check_program(name) ? "install it, or add its folder to PATH"
+                                                     : "to run the one here, put ./ before it");
     return error_with_status(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
-                             "cannot run %s: %s", name, strerror(cause));
+                             "cannot run %s: %s; %s", name, strerror(cause),
+                             cause == EACCES ? "allow it with chmod +x" : "check the path");
 }
 
 // As putenv does, in a list that has room. Returns the new count.

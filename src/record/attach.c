@@ -36,7 +36,8 @@ static void find_descendants(const struct record_options *options, pid_list *des
 struct error *prepare_attaching(const struct record_options *options, pid_list *descendants)
 {
     if (!proc_is_running(options->pid))
-        return error_new("there is no process %d", (int)options->pid);
+        return error_new("there is no process %d; find the pid with `pgrep -a NAME`",
+                         (int)options->pid);
     if (kill(options->pid, 0) != 0)
         return error_new("process %d belongs to another user; run sonde as that user or as root",
                          (int)options->pid);

@@ -156,8 +156,9 @@ def test_a_full_disk_stops_the_recording_and_not_the_program(build):
 def test_a_command_that_cannot_run_says_why_and_costs_no_capture():
     Path("sonde.data").write_text("earlier")
     Path("here").write_text("#!/bin/sh\n")
-    assert "nonesuch: command not found" in run("record", "nonesuch", status=127).stderr
-    assert "Permission denied" in run("record", "./here", status=126).stderr
+    assert "nonesuch: command not found; install" in run("record", "nonesuch", status=127).stderr
+    assert "directory; check the path" in run("record", "./nonesuch", status=127).stderr
+    assert "Permission denied; allow it with chmod" in run("record", "./here", status=126).stderr
     Path("here").chmod(0o755)
     assert "put ./ before it" in run("record", "here", status=127).stderr
     assert "cannot create no/x" in run("record", "-o", "no/x", "touch", "ran", status=125).stderr
@@ -318,7 +319,7 @@ def test_an_attached_recording_ends_with_ctrl_c_or_the_program(running, ending):
 def test_a_refused_attach_says_why(running):
     with subprocess.Popen(["true"]) as gone:
         gone.wait()
-    assert f"no process {gone.pid}" in run("record", "-p", gone.pid, status=125).stderr
+    assert f"no process {gone.pid}; find the pid" in run("record", "-p", gone.pid, status=125).stderr
     done = run("record", "-p", running.pid, "--cpu-method=timer", status=125)
     assert "need sonde to start the program" in done.stderr
 
