@@ -319,7 +319,8 @@ def test_an_attached_recording_ends_with_ctrl_c_or_the_program(running, ending):
 def test_a_refused_attach_says_why(running):
     with subprocess.Popen(["true"]) as gone:
         gone.wait()
-    assert f"no process {gone.pid}; find the pid" in run("record", "-p", gone.pid, status=125).stderr
+    done = run("record", "-p", gone.pid, status=125)
+    assert f"no process {gone.pid}; find the pid" in done.stderr
     done = run("record", "-p", running.pid, "--cpu-method=timer", status=125)
     assert "need sonde to start the program" in done.stderr
 
