@@ -14,6 +14,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+enum {
+    EPOCH_BATCH = 1024, // Totals for each turn at the lock, at which many threads would else queue.
+};
+
 // What the replay needs of the operations whose cells are filed together.
 struct target {
     uint32_t class;
@@ -49,7 +53,8 @@ struct sweep {
     size_t epoch_count, epoch;
     bin_map bins;
     struct access_follower accesses;
-    struct epoch_total *by_class; // Of the epoch in each one's key, until another is met.
+    struct epoch_total *by_class;       // Of the epoch in each one's key, until another is met.
+    ARRAY(struct epoch_total) finished; // Not yet in the model.
 };
 
 static void make_targets(struct replay *replay)
@@ -112,13 +117,21 @@ static int32_t epoch_at(struct sweep *sweep, int64_t now_ns, int64_t at_ns)
     return 0;
 }
 
-static void hand_in_epoch(struct sweep *sweep, struct epoch_total *total)
+static void flush_epochs(struct sweep *sweep)
 {
-    if (total->key.epoch) {
-        pthread_mutex_lock(&sweep->replay->lock);
+    pthread_mutex_lock(&sweep->replay->lock);
+    ARRAY_EACH(total, &sweep->finished)
         epoch_totals_add(model_epoch_totals(sweep->model), total);
-        pthread_mutex_unlock(&sweep->replay->lock);
-    }
+    pthread_mutex_unlock(&sweep->replay->lock);
+    sweep->finished.count = 0;
+}
+
+static void finish_epoch(struct sweep *sweep, const struct epoch_total *total)
+{
+    if (total->key.epoch)
+        ARRAY_PUSH(&sweep->finished, *total);
+    if (sweep->finished.count == EPOCH_BATCH)
+        flush_epochs(sweep);
 }
 
 ALWAYS_INLINE void add_to_epoch(struct sweep *sweep, const struct target *target, int32_t epoch,
@@ -127,7 +140,7 @@ ALWAYS_INLINE void add_to_epoch(struct sweep *sweep, const struct target *target
     uint32_t class = target->class;
     struct epoch_total *total = &sweep->by_class[class];
     if (total->key.epoch != epoch) {
-        hand_in_epoch(sweep, total);
+        finish_epoch(sweep, total);
         *total = (struct epoch_total){.key = {.epoch = epoch, .class = class}, .bytes = UNKNOWN};
     }
     total->count = add_capped(total->count, record->tally.count);
@@ -258,7 +271,9 @@ static void sweep_blocks(struct replay *replay, size_t task)
         sweep.lane->coverage = coverage_result(&replay->plan, unions);
     coalesce_cells(sweep.lane);
     for (size_t i = 0; i < classes; i++)
-        hand_in_epoch(&sweep, &by_class[i]);
+        finish_epoch(&sweep, &by_class[i]);
+    flush_epochs(&sweep);
+    array_deinit(&sweep.finished);
     pthread_mutex_lock(&replay->lock);
     replay->error = error_first(replay->error, journal_reader_finish(&reader));
     ARRAY_EACH(bin, &sweep.bins)
