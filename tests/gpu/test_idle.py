@@ -223,6 +223,31 @@ def test_synchronising_in_the_loop():
     assert (finding["name"], finding["stake_ns"]) == ("aten::item", (3 * 310 + 10) * US)
 
 
+def test_gaps_between_queued_kernels_are_not_laid_to_a_synchronising_call():
+    trace = Trace()
+    for step, at in enumerate(range(0, 4000, 1000)):
+        trace.step(step, at, at + 1000)
+        trace.work("product", at + 300, at + 600, (at + 290, at + 300))
+        trace.work("sum", at + 605, at + 990, (at + 300, at + 305))
+        trace.host("cuda_runtime", "cudaStreamSynchronize", at + 310, at + 1000)
+    finding = findings(trace.write("t.json"))["sync_in_loop"]
+    assert finding["stake_ns"] == (3 * 310 + 10) * US
+    assert "ran dry 4 times" in finding["evidence"]
+
+
+def test_a_gpu_is_not_called_idle_while_it_runs_work_older_than_the_trace():
+    """The host is a step ahead, and the profiler has only the end of what was queued before it."""
+    trace = Trace()
+    trace.work(GEMM, 700, 1000)
+    for step, at in enumerate(range(0, 4000, 1000)):
+        trace.step(step, at, at + 1000)
+        trace.work(GEMM, at + 1000, at + 2000, (at + 10, at + 20))
+    result = document("gpu", trace.write("t.json"))
+    assert result["lead"].startswith("The GPU computes for 100% of each step")
+    steps = [(row["counted"], row["idle_ns"]) for row in result["tables"]["steps"]]
+    assert steps == [(False, None), (True, 0), (True, 0), (True, 0)]
+
+
 def test_tiny_kernels_and_pageable_copies():
     trace = Trace()
     trace.work("Memcpy HtoD (Pageable -> Device)", 0, 990, (0, 0), bytes=4096)

@@ -245,11 +245,24 @@ static void count_launches_without_work(struct replay *replay, const launch_map 
     }
 }
 
+// A host that runs ahead has work queued when the profiler starts, and the oldest of that is not
+// traced. So if the first work lacks its launch, the GPU was probably busy before it too.
+static int64_t find_traced_from(const struct replay *replay)
+{
+    bool has_launches = false;
+    ARRAY_EACH(work, &replay->work)
+        has_launches |= work->launch != NULL;
+    const struct work *first = replay->work.items;
+    if (!has_launches || first->launch || work_moves_unified_memory(first))
+        return INT64_MIN;
+    return first->span.start_ns;
+}
+
 static void count_steps(struct replay *replay)
 {
     const struct step *first = NULL, *last = NULL;
     ARRAY_EACH(step, &replay->steps) {
-        if (step->launches) {
+        if (step->launches && step->span.start_ns >= replay->traced_from_ns) {
             first = first ?: step;
             last = step;
         }
@@ -294,6 +307,7 @@ struct error *replay_load(const struct model *model, struct model_recording *rec
     link_work(replay_out, &launches);
     choose_work(replay_out, choose_steps(replay_out, choice));
     count_launches_without_work(replay_out, &launches);
+    replay_out->traced_from_ns = find_traced_from(replay_out);
     count_steps(replay_out);
     ARRAY_SORT(&replay_out->work, work_order);
     return NULL;

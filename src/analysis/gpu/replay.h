@@ -41,6 +41,7 @@ struct replay {
     ARRAY(struct host_event) host; // By start.
     ARRAY(struct step) steps;      // Those asked for, by start. None overlap.
     int64_t launches_without_work;
+    int64_t traced_from_ns; // What the GPUs did before this is not known.
     // The steps from the first to the last that launch work, if most work runs in them; else none.
     const struct step *counted, *counted_end;
 };
@@ -71,6 +72,13 @@ static inline bool work_is_listed(const struct replay *replay, const struct work
 {
     return work->chosen && work->span.start_ns < replay->range.end_ns &&
            work->span.end_ns >= replay->range.start_ns;
+}
+
+// The driver moves pages of unified memory when they are touched, so no call launches that.
+static inline bool work_moves_unified_memory(const struct work *work)
+{
+    return !work->launch && work->event.activity == GPU_COPY &&
+           slice_ends_with(atom_slice(work->event.name), UNIFIED_MEMORY);
 }
 
 static inline bool step_is_counted(const struct replay *replay, const struct step *step)

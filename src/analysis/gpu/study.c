@@ -144,11 +144,14 @@ static void study_device(struct study *study, struct device_work device)
     size_t first_step = study->steps.count;
     ARRAY_RESERVE(&study->steps, replay->steps.count);
     ARRAY_EACH(step, &replay->steps) {
-        ARRAY_PUSH(&study->steps, (struct step_total){.number = step->number,
-                                                      .gpu = device.name,
-                                                      .span = step->span,
-                                                      .wait_ns = UNKNOWN,
-                                                      .counted = step_is_counted(replay, step)});
+        ARRAY_PUSH(&study->steps, (struct step_total){
+                                      .number = step->number,
+                                      .gpu = device.name,
+                                      .span = step->span,
+                                      .wait_ns = UNKNOWN,
+                                      .counted = step_is_counted(replay, step),
+                                      .partly_traced = step->span.start_ns < replay->traced_from_ns,
+                                  });
         study->counted_steps += step_is_counted(replay, step);
     }
     device.steps = study->steps.items + first_step;

@@ -30,6 +30,7 @@ struct step_total {
     struct busy_times busy;   // Within its span.
     int64_t kernels, wait_ns; // Of the work that it launched. The wait may be UNKNOWN.
     bool counted;
+    bool partly_traced; // The trace may lack some of the work in its span.
 };
 
 // Why a GPU did not compute.

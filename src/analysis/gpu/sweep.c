@@ -151,7 +151,9 @@ static void charge_idle(struct sweep *sweep, struct span gap)
         charge(sweep, STALL_UNKNOWN, 0, gap, true);
         return;
     }
-    note_sync(sweep, gap);
+    // With its next work already in the queue, the GPU has not run dry.
+    if (!next || next->launch->span.start_ns >= gap.start_ns)
+        note_sync(sweep, gap);
     int64_t launched_ns = next ? next->launch->span.end_ns : gap.end_ns;
     launched_ns = min_i64(max_i64(launched_ns, gap.start_ns), gap.end_ns);
     charge_host(sweep, (struct span){gap.start_ns, launched_ns});
@@ -239,11 +241,9 @@ static void keep_later(const struct work **kept, const struct work *work)
         *kept = work;
 }
 
-// The driver moves pages of unified memory when they are touched, so no call launches that.
 static const struct work *next_from_host(const struct work *work, const struct work *end)
 {
-    while (work < end && !work->launch && work->event.activity == GPU_COPY &&
-           slice_ends_with(atom_slice(work->event.name), UNIFIED_MEMORY))
+    while (work < end && work_moves_unified_memory(work))
         work++;
     return work;
 }

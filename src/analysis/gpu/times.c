@@ -18,9 +18,9 @@ void put_gpu(struct table *table, const struct study *study, struct gpu_name gpu
     table_put(table, "pid", study->needs_pids ? "PID" : NULL, id_value(gpu.pid));
 }
 
-static void put_busy(struct table *table, const struct busy_times *busy, int64_t whole_ns)
+static void put_busy(struct table *table, const struct busy_times *busy, int64_t idle_ns)
 {
-    table_put(table, "idle_ns", "Idle", duration_value(whole_ns - busy->any_ns));
+    table_put(table, "idle_ns", "Idle", duration_value(idle_ns));
     table_put(table, "compute_ns", "Compute", duration_value(busy->by_activity_ns[GPU_KERNEL]));
     table_put(table, "communication_ns", "Communication",
               duration_value(busy->by_activity_ns[GPU_COLLECTIVE]));
@@ -33,7 +33,7 @@ static void put_device(struct table *table, const struct study *study,
     put_gpu(table, study, device->name);
     table_put(table, "host", NULL, atom_value(process_host(device->process)));
     table_put(table, "span_ns", "Span", duration_value(device->span_ns));
-    put_busy(table, &device->busy, device->span_ns);
+    put_busy(table, &device->busy, device->span_ns - device->busy.any_ns);
     table_put(table, "overlap_pct", "Overlap",
               percent_value(device->busy.overlap_ns, device->busy.by_activity_ns[GPU_COLLECTIVE]));
     table_put(table, "idle_pct", "Idle%",
@@ -122,7 +122,8 @@ static void put_step(struct table *table, const struct study *study, const struc
     put_gpu(table, study, step->gpu);
     table_put(table, "start_ns", NULL, duration_value(step->span.start_ns - origin_ns));
     table_put(table, "time_ns", "Time", duration_value(span_duration(step->span)));
-    put_busy(table, &step->busy, span_duration(step->span));
+    int64_t idle_ns = span_duration(step->span) - step->busy.any_ns;
+    put_busy(table, &step->busy, step->partly_traced ? UNKNOWN : idle_ns);
     table_put(table, "kernels", NULL, count_value(step->kernels));
     table_put(table, "wait_ns", "Waited", duration_value(step->wait_ns));
     table_put(table, "waited_for", NULL, id_value(last.rank));
