@@ -90,6 +90,17 @@ def test_threads_that_run_together_keep_their_time_in_a_hidden_kernel(build, as_
     assert kernel / (kernel + computing) == pytest.approx(timed["kernel"] / timed["cpu"], abs=0.25)
 
 
+def test_spinning_in_a_gpus_driver_is_neither_computing_nor_system_calls(build, public, as_nobody):
+    """CUDA's driver waits so, and here a stand-in of the same name does."""
+    driver = public / "libcuda.so.1"
+    shutil.copy(build("gpu_driver", "-shared", "-fPIC"), driver)
+    summary, timed = record(build("gpu_job", "-g"), driver, **as_nobody)
+    parts = {part: seconds(summary["wall"], "part", part) for part in ("gpu", "computing")}
+    assert parts == pytest.approx({"gpu": timed["learn"], "computing": timed["load"]}, rel=0.25)
+    assert re.search(r"% in the GPU's driver,( mostly)? in `learn`", summary["lead"])
+    assert rules(summary) == ["gpu_driver"]
+
+
 def test_a_socket_is_told_from_a_pipe(build):
     program = build("phases", "-g")
     summary, _ = record(program, "socket")

@@ -268,8 +268,8 @@ static void add_waiting(const struct adding *adding, const struct model *model)
     struct own_code own = model_own_code(model);
     ARRAY_EACH(row, model_samples(model)) {
         stack_id stack = row->key.sample.stack;
-        if (is_wall_row(row) && wall_part_of(stack) < AWAITS_COUNT &&
-            wall_part_of(stack) != AWAITS_CORE)
+        enum awaited awaited;
+        if (is_wall_row(row) && wait_mark_read(stack, &awaited) && awaited != AWAITS_CORE)
             add_with_total(adding, &kind, subject_of(adding, named_own_part(&own, stack) ?: stack),
                            row->value, row->value / MILLISECOND);
     }

@@ -334,6 +334,22 @@ static void find_page_faults(const struct review *review)
                       "and allocate them each time; or ask for huge pages."});
 }
 
+static void find_gpu_waits(const struct review *review)
+{
+    SCOPED(places_deinit)
+    struct places places = select_places(review, is_in_part, &(int){PART_GPU});
+    report(
+        review, &places,
+        (struct finding){
+            .rule = "gpu_driver",
+            .headline = atom_printf("Waiting for the GPU, or giving it work, takes %s of the time",
+                                    format_share(places.time_ns, review->total_ns).text),
+            .evidence = atom_printf("%s in its driver%s", format_duration(places.time_ns).text,
+                                    describe_places(&places)),
+            .advice = "This recording cannot see what the GPU does. Take a trace with PyTorch's "
+                      "profiler, Nsight Systems or rocprofv3, and give it to `sonde gpu`."});
+}
+
 static void find_throttling(const struct review *review)
 {
     int64_t throttled_ns = counter_total(review->model, "program.throttled_ns");
@@ -426,7 +442,7 @@ void find_wall_problems(const struct model *model, finding_list *findings)
 {
     static void (*const rules[])(const struct review *) = {
         find_contention,  find_garbage_collection, find_slow_start,       find_small_calls,
-        find_page_faults, find_throttling,         find_unoptimised_code,
+        find_page_faults, find_throttling,         find_unoptimised_code, find_gpu_waits,
     };
     struct review review = {.model = model,
                             .own = model_own_code(model),

@@ -61,7 +61,7 @@ struct table *analyse_own(const struct model *model, struct results *results)
         function->line = place->line;
         int64_t *sum = is_wall ? &function->wall_ns : &function->cpu_ns;
         *sum = add_capped(*sum, row->value);
-        if (is_wall && wall_part_of(row->key.sample.stack) < AWAITS_COUNT)
+        if (is_wall && wait_mark_read(row->key.sample.stack, &(enum awaited){0}))
             function->waiting_ns = add_capped(function->waiting_ns, row->value);
     }
     MAP_SORT(&functions, longest_first);

@@ -1,4 +1,5 @@
 // The table `wall`, and the sentence that sums it up.
+#include "analysis/stacks/names.h"
 #include "analysis/stacks/places.h"
 #include "analysis/wall/wall.h"
 #include "base/text/units.h"
@@ -13,15 +14,40 @@ struct part {
     struct places places;
 };
 
+static bool lies_in(const struct frame *frame, const char *libraries)
+{
+    struct slice name = base_name(frame->module), stem = {"", 0};
+    slice_split(&name, '.', &stem);
+    return call_is_listed(libraries, stem);
+}
+
+// Whether the driver is the innermost code, apart from the system's.
+static bool is_in_gpu_driver(stack_id stack)
+{
+    for (; stack; stack = stack_caller(stack)) {
+        const struct frame *frame = frame_get(stack_leaf(stack));
+        bool is_mark = !frame->module && !frame->file;
+        if (!is_mark && !(frame->flags & FRAME_KERNEL) &&
+            !lies_in(frame, "libc libc-2 libpthread libpthread-2 [vdso]"))
+            return lies_in(frame, "libcuda libamdhip64 libhsa-runtime64 libhsakmt");
+    }
+    return false;
+}
+
 int wall_part_of(stack_id stack)
 {
     enum awaited awaited;
-    if (wait_mark_read(stack, &awaited))
-        return (int)awaited;
+    bool waits = wait_mark_read(stack, &awaited);
+    if (waits && awaited == AWAITS_CORE)
+        return AWAITS_CORE;
     const struct frame *leaf = stack ? frame_get(stack_leaf(stack)) : &(struct frame){0};
     struct slice name = atom_slice(leaf->function);
     if (slice_is(name, UNACCOUNTED_MARK))
         return PART_UNACCOUNTED;
+    if (is_in_gpu_driver(stack))
+        return PART_GPU;
+    if (waits)
+        return (int)awaited;
     return (leaf->flags & FRAME_KERNEL) || slice_starts_with(name, "[kernel") ? PART_KERNEL
                                                                               : PART_COMPUTING;
 }
@@ -40,6 +66,7 @@ struct part_names wall_part_names(int part)
     static const struct part_names others[] = {
         {.name = "computing", .phrase = "computing"},
         {.name = "kernel", .phrase = "in the kernel"},
+        {.name = "gpu", .phrase = "in the GPU's driver"},
         {.name = "unaccounted", .phrase = "not accounted for"},
     };
     if (part >= PART_COMPUTING)
@@ -87,7 +114,8 @@ static const char *sum_up(const struct part *parts, int64_t total_ns, int64_t ru
         const char *place = describe_places(&parts[i].places);
         if (parts[i].id == PART_UNACCOUNTED)
             place = guess_at_unaccounted(unqueued_ns < total_ns);
-        bool needs_comma = parts[i].id == PART_KERNEL && place[0] == ' ';
+        bool needs_comma =
+            (parts[i].id == PART_KERNEL || parts[i].id == PART_GPU) && place[0] == ' ';
         text_printf(&text, "%s %.0f%% %s%s%s", i ? ";" : ":", share_pct,
                     wall_part_names(parts[i].id).phrase, needs_comma ? "," : "", place);
     }

@@ -11,6 +11,7 @@
 enum {
     PART_COMPUTING = AWAITS_COUNT,
     PART_KERNEL,
+    PART_GPU, // In a GPU's driver, which mostly waits by spinning.
     PART_UNACCOUNTED,
     WALL_PARTS,
 };
