@@ -308,6 +308,8 @@ bool module_offset(struct module *module, uint64_t address, uint64_t *offset_out
 
 struct machine_code module_code(struct module *module, uint64_t offset)
 {
+    if (module->key.kind == MODULE_JIT) // Its map has no code, and so is not missed here.
+        return (struct machine_code){0};
     use(module);
     const struct binary *binary = module->binary;
     size_t size = 0;
