@@ -82,12 +82,13 @@ struct slice live_stacks_read(struct live_stacks *stacks, struct live_processes 
 }
 
 static struct waiting_task ask_task_finders(struct live_stacks *stacks,
-                                            struct live_processes *processes, pid_t pid, pid_t tid)
+                                            struct live_processes *processes, pid_t pid, pid_t tid,
+                                            bool others_run)
 {
     struct waiting_task task = {0};
     for (size_t i = 0; i < RUNTIME_COUNT && !task.stack; i++) {
         const struct live_reader *reader = runtime_at(i)->live_reader;
-        if (!reader || reader->read_stack)
+        if (!reader || reader->read_stack || (others_run && reader->any_thread_runs_tasks))
             continue;
         stacks->states[i] = stacks->states[i] ?: reader->create(processes);
         task = reader->read_waiting_task(stacks->states[i], pid, tid, 0);
@@ -96,12 +97,13 @@ static struct waiting_task ask_task_finders(struct live_stacks *stacks,
 }
 
 struct waiting_task live_waiting_task_read(struct live_stacks *stacks,
-                                           struct live_processes *processes, pid_t pid, pid_t tid)
+                                           struct live_processes *processes, pid_t pid, pid_t tid,
+                                           bool others_run)
 {
     struct live_process process;
     const struct live_reader *reader = reader_of(stacks, processes, pid, &process);
     if (!reader)
-        return ask_task_finders(stacks, processes, pid, tid);
+        return ask_task_finders(stacks, processes, pid, tid, others_run);
     if (!reader->read_waiting_task)
         return (struct waiting_task){0};
     return reader->read_waiting_task(stacks->states[process.runtime], pid, tid, process.generation);

@@ -47,6 +47,7 @@ struct slice live_stacks_read(struct live_stacks *stacks, struct live_processes 
 
 // The task that the process is waiting for while this thread of it is blocked, if there is one.
 struct waiting_task live_waiting_task_read(struct live_stacks *stacks,
-                                           struct live_processes *processes, pid_t pid, pid_t tid);
+                                           struct live_processes *processes, pid_t pid, pid_t tid,
+                                           bool others_run);
 
 void live_stacks_deinit(struct live_stacks *stacks);

@@ -39,6 +39,12 @@ static atom find_script_folder(struct slice command)
     return 0;
 }
 
+bool process_is_wrapper(const struct process_facts *process)
+{
+    static const char *const wrappers[] = {"time", "timeout", NULL};
+    return name_is_any(path_base_name(atom_slice(process->executable)), wrappers);
+}
+
 struct own_code own_code_of(atom root, const struct process_facts *main)
 {
     struct own_code own = {.root = root};
@@ -64,11 +70,19 @@ static bool lies_in_project(const struct own_code *own, struct slice path)
     return !slice_is(atom_slice(own->root), "/") && path_below(path, own->root).size;
 }
 
+static bool is_program_code(const struct frame *frame)
+{
+    const struct runtime *runtime = runtime_of_source(atom_slice(frame_source_file(frame)));
+    return runtime && runtime->is_program_code && runtime->is_program_code(frame);
+}
+
 bool frame_is_own(const struct own_code *own, const struct frame *frame)
 {
     struct slice file = atom_slice(frame_source_file(frame)), module = atom_slice(frame->module);
-    if (frame->flags & FRAME_KERNEL || path_is_installed(file))
+    if (frame->flags & FRAME_KERNEL)
         return false;
+    if (path_is_installed(file))
+        return frame->module && frame->module == own->executable && is_program_code(frame);
     // Without debug information, a file is at most the bare name of what was compiled.
     if (!slice_contains(file, "/") && frame->module &&
         runtimes_is_library_function(atom_slice(frame->function)))

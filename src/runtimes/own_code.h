@@ -17,7 +17,10 @@ struct own_code {
     atom executable;    // 0 for an interpreter.
 };
 
-// `root` is that of the run, and `main` its first process, or NULL.
+// Whether it only starts the user's program and waits for it.
+bool process_is_wrapper(const struct process_facts *process);
+
+// `root` is that of the run, and `main` its first process that is no wrapper, or NULL.
 struct own_code own_code_of(atom root, const struct process_facts *main);
 bool frame_is_own(const struct own_code *own, const struct frame *frame);
 // The part of the stack that ends in its innermost own frame, or 0.

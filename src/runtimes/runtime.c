@@ -119,7 +119,8 @@ bool runtimes_is_library_function(struct slice name)
     for (size_t i = 0; i < RUNTIME_COUNT; i++)
         if (runtimes[i]->is_library_function && runtimes[i]->is_library_function(name))
             return true;
-    return name_starts_with_any(name, native) || name_is_any(name, start_and_end);
+    return name_starts_with_any(name, native) || name_is_any(name, start_and_end) ||
+           slice_ends_with(name, "@plt");
 }
 
 const char *runtimes_activity_of(struct slice function)

@@ -29,6 +29,7 @@ struct live_reader {
     struct slice (*read_stack)(void *state, int pid, int tid, uint32_t generation);
     // The task that the program is waiting for while the thread is blocked. Optional.
     struct waiting_task (*read_waiting_task)(void *state, int pid, int tid, uint32_t generation);
+    bool any_thread_runs_tasks; // So while one runs, the program waits for no task.
 };
 
 // A version of a package, as it is installed.
@@ -71,6 +72,8 @@ struct runtime {
     atom (*package_path)(struct slice path);
     // What an installed file belongs to. It has no name if that is not known. May read files.
     struct release (*release_of)(struct slice path);
+    // Whether a frame of an installed program is the program's itself, and no dependency's.
+    bool (*is_program_code)(const struct frame *frame);
     // For a program without source lines: whether a function is the standard library's, by its
     // name.
     bool (*is_library_function)(struct slice name);

@@ -79,6 +79,12 @@ def test_waits_that_are_shorter_than_the_samples_add_up(build):
     )
 
 
+def test_a_child_that_has_ended_but_is_not_reaped_takes_no_time(build, as_nobody):
+    summary, timed = record(build("phases", "-g"), "zombie", **as_nobody)
+    waited = seconds(summary["own"], "function", "nap_in_turns")
+    assert waited == pytest.approx(timed["nap_in_turns"], rel=0.25)
+
+
 def test_brief_threads_compute_for_no_longer_than_their_cpu_time(build, as_nobody):
     summary, timed = record(build("phases", "-g"), "brief", **as_nobody)
     assert seconds(summary["wall"], "part", "computing") < timed["cpu"] + 0.01
@@ -151,6 +157,33 @@ def test_findings(build, as_nobody, mode, flags, rule, evidence):
         pytest.skip("it takes two cores")
     summary, _ = record(build("phases", "-g", *flags), mode, **as_nobody)
     assert rules(summary)[0] == rule and re.search(evidence, summary["findings"][0]["evidence"])
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("loop", ["product", "sort", "doubles"])
+def test_only_an_unoptimised_build_is_called_so(build, loop, level):
+    summary, _ = record(build("loops.cpp", level), loop)
+    assert ("unoptimised_build" in rules(summary)) == (level == "-O0")
+
+
+def test_a_pool_that_idles_in_library_code_could_share_the_work():
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it takes two cores")
+    Path("job.py").write_text(
+        "import concurrent.futures, time\n"
+        "def fetch(_): time.sleep(0.1)\n"
+        "with concurrent.futures.ThreadPoolExecutor(4) as pool:\n"
+        "    list(pool.map(fetch, range(4)))\n"
+        "    while time.process_time() < 1.6: sum(range(9999))\n"
+    )
+    assert "one_busy_thread" in rules(record(sys.executable, "job.py")[0])
+
+
+def test_a_program_behind_a_wrapper_is_still_the_users(build):
+    """Without sources or a place in the working folder, only being the program makes it so."""
+    summary, timed = record("timeout", "600", build("phases"), "plain")
+    computed = seconds(summary["own"], "function", "rank_offers")
+    assert computed == pytest.approx(timed["rank_offers"], rel=0.25)
 
 
 def test_a_throttled_control_group_is_a_finding(build):

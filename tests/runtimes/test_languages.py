@@ -116,6 +116,22 @@ def test_the_first_sentence(shop, user):
     assert re.search(f"(computing|a core)(, mostly)? in `{shop.prefix}score`", summary["lead"])
     own = keyed(summary["tables"]["own"], "function")
     assert own[waiter]["wall_ns"] == pytest.approx(0.5e9, rel=0.3)
+    assert "jit_map_missing" not in losses()
+
+
+@each("node", "go")
+def test_nothing_waits_for_a_heartbeat(shop, user):
+    record("--", *shop.command, 0, 600, "network", "heartbeat", status=7, **user)
+    stacks = weights("metric = 'wall-clock'")
+    assert holding(stacks, shop.prefix + "fetchPrices", "[waiting for a socket]") > 0.4e9
+    assert not holding(stacks, shop.prefix + "heartbeat", "[waiting for a timer]")
+
+
+@each("node")
+def test_the_work_of_nodes_pool_belongs_to_the_function_that_awaits_it(shop, user):
+    record("--", *shop.command, 0, 600, "pool", status=7, **user)
+    stacks = weights("metric = 'wall-clock'")
+    assert holding(stacks, "fetchPrices", "[thread]") > 0.5 * holding(stacks, "[thread]") > 0
 
 
 @pytest.mark.skipif(not shutil.which("javap"), reason="it takes a JDK")
@@ -295,6 +311,24 @@ def test_rust_without_debug_information(make, user):
     record("--", "./rusty", **user)
     assert any(name.startswith("core::slice::sort") for stack, _ in weights(CPU) for name in stack)
     assert own_functions() - {"main"} == {"shop::main", "shop::rank_offers"}
+
+
+def test_what_rusts_library_depends_on_is_not_yours(make, user):
+    make("rustc", "-g", "words.rs", "-o", "words")
+    record("--", "./words", **user)
+    assert any(name.startswith("hashbrown::") for stack, _ in weights(CPU) for name in stack)
+    assert own_functions() - {"main"} == {"words::main", "words::count"}
+    findings = tables("summary", "sonde.data")["findings"]
+    assert "unoptimised_build" in keyed(findings, "rule")
+
+
+def test_a_program_from_cargos_registry_is_yours(make, user, project):
+    registry = "/home/user/.cargo/registry/src/index/word-count-1.0.0"
+    options = ["-g", "--crate-name=word_count", f"--remap-path-prefix={project}={registry}"]
+    make("rustc", *options, str(project / "words.rs"), "-o", "word-count")
+    record("--", "./word-count", **user)
+    assert usual_place("word_count::count")[0] == f"{registry}/words.rs"
+    assert own_functions() - {"main"} == {"word_count::main", "word_count::count"}
 
 
 def test_a_fortran_module_procedure():

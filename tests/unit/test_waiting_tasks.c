@@ -52,7 +52,7 @@ static bool comes_to_wait(const char *program, size_t kind, const char *function
         usleep(20000);
         SCOPED(live_stacks_deinit) struct live_stacks stacks = {0};
         SCOPED(text_deinit) struct text names = {0};
-        struct waiting_task task = live_waiting_task_read(&stacks, &processes, pid, pid);
+        struct waiting_task task = live_waiting_task_read(&stacks, &processes, pid, pid, false);
         stack_describe(task.stack, &names);
         is_found =
             slice_contains(text_slice(&names), functions) && task.awaited == kinds[kind].wait;

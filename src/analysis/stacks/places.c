@@ -18,6 +18,8 @@ struct own_code model_own_code(const struct model *model)
     const struct process_facts *first = NULL;
     ARRAY_EACH(process, model_processes(model)) {
         const struct process_facts *facts = &process->facts;
+        if (process_is_wrapper(facts))
+            continue;
         int order = first ? COMPARE(facts->command != 0, first->command != 0) : 1;
         if (order > 0 || (order == 0 && facts->extent.start_ns < first->extent.start_ns))
             first = facts;

@@ -398,7 +398,30 @@ struct thread_seen {
     struct thread_key {
         int64_t process, tid;
     } key;
+    bool has_own_code, has_idled;
 };
+
+// The threads that have run the user's code, and have waited long for work or for another thread.
+static size_t count_idle_threads(const struct review *review)
+{
+    SCOPED(map_deinit) MAP(struct thread_seen) threads = {0};
+    ARRAY_EACH(row, model_samples(review->model)) {
+        const struct sample_key *key = &row->key.sample;
+        if (is_wall_row(row)) // Its stacks may begin with another thread's.
+            continue;
+        struct thread_seen *thread =
+            MAP_GET(&threads, (&(struct thread_key){.process = key->process, .tid = key->tid}));
+        thread->has_own_code = thread->has_own_code || named_own_part(&review->own, key->stack);
+        if (key->metric == metric_atom(METRIC_WAIT) && row->value > MIN_STAKE_NS) {
+            int part = wall_part_of(key->stack);
+            thread->has_idled |= part == AWAITS_THREAD || part == AWAITS_WORK;
+        }
+    }
+    size_t count = 0;
+    ARRAY_EACH(thread, &threads)
+        count += thread->has_own_code && thread->has_idled;
+    return count;
+}
 
 // One thread is normal for a small program. It is worth a word where many cores stand by, or where
 // the program has threads that could work.
@@ -406,21 +429,12 @@ static void find_one_busy_thread(const struct review *review)
 {
     int64_t runs, cpu_ns = 0, cores = counter_sum(review->model, "program.cores", &runs);
     cores /= max_i64(runs, 1);
-    SCOPED(map_deinit) MAP(struct thread_seen) threads = {0};
-    ARRAY_EACH(row, model_samples(review->model)) {
-        const struct sample_key *key = &row->key.sample;
-        if (key->metric == metric_atom(METRIC_CPU_CLOCK))
+    ARRAY_EACH(row, model_samples(review->model))
+        if (row->key.sample.metric == metric_atom(METRIC_CPU_CLOCK))
             cpu_ns = add_capped(cpu_ns, row->value);
-        else if (key->metric == metric_atom(METRIC_WAIT) && row->value > MIN_STAKE_NS &&
-                 named_own_part(&review->own, key->stack) &&
-                 (wall_part_of(key->stack) == AWAITS_THREAD ||
-                  wall_part_of(key->stack) == AWAITS_WORK))
-            (void)MAP_GET(&threads,
-                          (&(struct thread_key){.process = key->process, .tid = key->tid}));
-    }
     SCOPED(places_deinit)
     struct places places = select_places(review, is_in_part, &(int){PART_COMPUTING});
-    bool could_share = cores >= MANY_CORES || (cores > 1 && threads.count >= MIN_POOL);
+    bool could_share = cores >= MANY_CORES || (cores > 1 && count_idle_threads(review) >= MIN_POOL);
     if (!could_share || places.time_ns < MIN_SERIAL_NS || places.time_ns < review->own_ns / 2 ||
         cpu_ns / 5 > review->own_ns / 4)
         return;

@@ -8,7 +8,7 @@
 
 enum {
     NEARLY_ALL_PCT = 90,
-    MOST_PCT = 50,
+    MOST_PCT = 60,
     NOTABLE_PCT = 10,
 };
 

@@ -40,6 +40,14 @@ struct digested_process *digest_process(struct digest *digest, pid_t pid)
     return process;
 }
 
+const struct process_facts *digest_main_process(const struct digest *digest)
+{
+    ARRAY_EACH(process, &digest->processes)
+        if (!process_is_wrapper(&process->facts))
+            return &process->facts;
+    return &digest->processes.items[0].facts;
+}
+
 void digest_update_process(struct digest *digest, struct digested_process *process, int64_t at_ns)
 {
     const struct task_process *task = tasks_process(&digest->tasks, process->key);

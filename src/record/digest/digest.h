@@ -164,6 +164,8 @@ MUST_CHECK struct error *digest_finish(struct digest *digest);
 
 // The pointer lasts until the next process is added.
 struct digested_process *digest_process(struct digest *digest, pid_t pid);
+// The first that is no wrapper. There must be some process.
+const struct process_facts *digest_main_process(const struct digest *digest);
 
 static inline process_id digest_process_id(struct digest *digest, pid_t pid)
 {

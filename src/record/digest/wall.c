@@ -107,9 +107,10 @@ static void share_out(struct digest *digest, int64_t end_ns)
         thread->is_blind = is_blind(digest, process);
         thread->unsampled_ns = account_unsampled_ns(digest, process, (pid_t)thread->key.tid);
     }
-    const struct process_facts *first = &digest_process(digest, (pid_t)timeline->root.tid)->facts;
+    const struct process_facts *main = digest_main_process(digest);
     timeline_share_out(timeline, end_ns,
-                       &(struct sharing){.own = own_code_of(digest->folder, first),
+                       &(struct sharing){.own = own_code_of(digest->folder, main),
+                                         .main = main->id,
                                          .period_ns = digest->sampling.period_ns,
                                          .epoch_ns = digest->epoch_ns,
                                          .sink = &digest->writer.sink});

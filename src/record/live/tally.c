@@ -241,7 +241,7 @@ void live_publish(struct live_tally *tally, struct digest *digest)
     if (!tally || !digest->processes.count || digest->now_ns - tally->published_ns < PUBLISH_NS)
         return;
     const struct process_facts *first = &digest->processes.items[0].facts;
-    struct own_code own = own_code_of(digest->folder, first);
+    struct own_code own = own_code_of(digest->folder, digest_main_process(digest));
     if (memcmp(&own, &tally->own, sizeof own) != 0)
         map_deinit(&tally->places);
     tally->own = own;

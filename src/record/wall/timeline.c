@@ -138,7 +138,9 @@ static void give(struct sweep *sweep, const struct timed_thread *thread, stack_i
         return;
     if (!has_own_code(sweep, stack)) {
         stack_id outer = thread->waiter;
-        if (thread->key.process != sweep->timeline->root.process && thread->executable) {
+        bool is_child = thread->key.process != sweep->timeline->root.process &&
+                        thread->key.process != sweep->sharing->main;
+        if (is_child && thread->executable && !thread->has_waiter_within) {
             struct slice program = path_base_name(atom_slice(thread->executable));
             outer = stack_push_mark(
                 outer, atom_printf(PROCESS_MARK "%.*s]", (int)program.size, program.data),
@@ -208,6 +210,8 @@ static void share_step(struct sweep *sweep, int64_t at_ns, int64_t step_ns)
         struct timed_thread *thread = state->thread;
         thread->waiter =
             choice->waiter.wait && choice->waiter.thread != thread ? choice->waiter.wait->stack : 0;
+        thread->has_waiter_within =
+            thread->waiter && choice->waiter.thread->key.process == thread->key.process;
         if (!state->wait) {
             thread->owed_ns += part_ns;
             continue;

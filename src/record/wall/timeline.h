@@ -40,9 +40,10 @@ struct timed_thread {
     ARRAY(struct timed_wait) waits; // In order of time, as the next.
     ARRAY(struct burst) bursts;
 
-    size_t next_wait, next_burst; // These four are for sharing out.
+    size_t next_wait, next_burst; // These five are for sharing out.
     int64_t owed_ns;              // Wall time that it has run for, and no burst has got yet.
     stack_id waiter;              // Of the thread that last waited for it.
+    bool has_waiter_within;       // That thread is of the same process.
 };
 
 static inline bool thread_is_first(const struct timed_thread *thread)
@@ -63,6 +64,7 @@ void timeline_deinit(struct timeline *timeline);
 
 struct sharing {
     struct own_code own;
+    process_id main; // The user's program. It is the run's first process, unless that is a wrapper.
     int64_t period_ns; // Of the CPU's samples.
     int64_t epoch_ns;  // Of the monotonic clock's zero.
     struct sink *sink;

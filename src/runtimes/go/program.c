@@ -75,3 +75,29 @@ stack_id go_stopped_stack(struct go_program *program, const struct goroutine *go
         stack = push_call(program, stack, program->calls.items[i - 1]);
     return stack;
 }
+
+// A return is the byte 0xc3 at a place where the function's frame has just been taken down.
+static bool can_return(const struct go_program *program, const struct go_function *function)
+{
+    SCOPED(text_deinit) struct text code = {0};
+    if (!remote_bytes(program->pid, function->start + program->shift,
+                      function->end - function->start, &code))
+        return true;
+    for (size_t at = 1; at < code.count; at++)
+        if ((uint8_t)code.items[at] == 0xc3 &&
+            go_frame_bytes(&program->tables, function, function->start + at) == 0 &&
+            go_frame_bytes(&program->tables, function, function->start + at - 1) > 0)
+            return true;
+    return false;
+}
+
+bool go_sleeps_in_endless_loop(struct go_program *program)
+{
+    struct go_function function;
+    for (size_t i = 0; i + 1 < program->calls.count; i++)
+        if (go_function_at(&program->tables, program->calls.items[i], &function) &&
+            slice_is(function.name, "time.Sleep"))
+            return go_function_at(&program->tables, program->calls.items[i + 1], &function) &&
+                   !can_return(program, &function);
+    return false;
+}

@@ -35,5 +35,8 @@ bool go_read_goroutine(const struct go_program *program, uint64_t address, struc
 stack_id go_stopped_stack(struct go_program *program, const struct goroutine *goroutine,
                           uint64_t pc, uint64_t sp);
 
+// Of the stack that was last found: whether a function that never returns has called time.Sleep.
+bool go_sleeps_in_endless_loop(struct go_program *program);
+
 extern const struct stack_reader cgo_stack_reader; // cgo.c
 extern const struct live_reader go_live_reader;    // tasks.c

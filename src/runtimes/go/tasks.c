@@ -11,6 +11,7 @@ enum {
 struct known_goroutine {
     uint64_t key; // A hash of the goroutine's stack.
     stack_id stack;
+    bool ticks; // As a heartbeat does, which nothing waits for.
 };
 
 struct go_tasks {
@@ -109,7 +110,7 @@ static enum goroutine_state state_of(stack_id stack, enum awaited *awaited_out)
 }
 
 // Naming is most of the cost, and most goroutines stand where they stood.
-static stack_id stack_of(struct go_tasks *tasks, const struct goroutine *goroutine)
+static struct known_goroutine examine(struct go_tasks *tasks, const struct goroutine *goroutine)
 {
     enum {
         HASHED_BYTES = 8192,
@@ -125,9 +126,11 @@ static stack_id stack_of(struct go_tasks *tasks, const struct goroutine *gorouti
     struct known_goroutine *known =
         MAP_PUT(&tasks->known, &(uint64_t){XXH3_64bits_withSeed(top.data, top.size, goroutine->pc)},
                 &added);
-    if (added)
+    if (added) {
         known->stack = go_stopped_stack(&tasks->program, goroutine, goroutine->pc, goroutine->sp);
-    return known->stack;
+        known->ticks = known->stack && go_sleeps_in_endless_loop(&tasks->program);
+    }
+    return *known;
 }
 
 // Whether it has a frame of the user's or of a package, and not only the standard library's.
@@ -154,7 +157,10 @@ static struct waiting_task choose(struct go_tasks *tasks, const struct go_slice 
             continue;
         if (!goroutine.sp && goroutine.thread)
             return (struct waiting_task){0};
-        struct waiting_task task = {.stack = goroutine.sp ? stack_of(tasks, &goroutine) : 0};
+        struct known_goroutine known = {0};
+        if (goroutine.sp)
+            known = examine(tasks, &goroutine);
+        struct waiting_task task = {.stack = known.stack};
         enum goroutine_state state = state_of(task.stack, &task.awaited);
         if (state == CAN_RUN)
             return (struct waiting_task){0};
@@ -162,7 +168,7 @@ static struct waiting_task choose(struct go_tasks *tasks, const struct go_slice 
             return task;
         if (!i)
             first = task;
-        else if (state == WAITS_FOR_OUTSIDE && leaves_library(task.stack))
+        else if (state == WAITS_FOR_OUTSIDE && !known.ticks && leaves_library(task.stack))
             ARRAY_PUSH(&others, task);
         else if (state == WAITS_FOR_OUTSIDE && task.awaited == AWAITS_NETWORK)
             first.awaited = AWAITS_NETWORK;
@@ -196,4 +202,8 @@ static void *create(UNUSED struct live_processes *processes)
 }
 
 const struct live_reader go_live_reader = {
-    .create = create, .destroy = task_finders_destroy, .read_waiting_task = read_waiting_task};
+    .create = create,
+    .destroy = task_finders_destroy,
+    .read_waiting_task = read_waiting_task,
+    .any_thread_runs_tasks = true,
+};

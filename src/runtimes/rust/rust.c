@@ -77,6 +77,8 @@ static atom package_path(struct slice path)
         slice_split(&rest, '/', &skipped);
         return atom_of(rest);
     }
+    if (slice_starts_with(path, "/rust/deps/")) // What the standard library depends on.
+        return atom_of(slice_from(path, strlen("/rust/")));
     rest = slice_after_last(path, "cargo/registry/src/"); // INDEX/CRATE-VERSION/...
     if (slice_split(&rest, '/', &skipped) && slice_split(&rest, '/', &crate)) {
         crate = atom_slice(split_release(crate).name);
@@ -117,6 +119,23 @@ static bool is_library_function(struct slice name)
     return name_starts_with_any(name, crates);
 }
 
+// `cargo install` builds a program in the registry, and names it after its crate.
+static bool is_program_code(const struct frame *frame)
+{
+    if (!slice_contains(atom_slice(frame_source_file(frame)), "cargo/registry/src/"))
+        return false;
+    SCOPED(text_deinit) struct text name = {0}, crate = {0};
+    if (!tidy_symbol(&name, atom_slice(frame->function)))
+        text_add(&name, atom_slice(frame->function));
+    text_add(&crate, path_base_name(atom_slice(frame->module)));
+    ARRAY_EACH(character, &crate)
+        if (*character == '-')
+            *character = '_';
+    text_printf(&crate, "::");
+    struct slice path = text_slice(&name);
+    return slice_starts_with(slice_from(path, slice_starts_with(path, "<")), text_string(&crate));
+}
+
 static bool is_idle(const struct frame *frame)
 {
     struct slice name = atom_slice(frame->function);
@@ -134,5 +153,6 @@ const struct runtime rust_runtime = {
     .is_idle = is_idle,
     .package_path = package_path,
     .release_of = release_of,
+    .is_program_code = is_program_code,
     .is_library_function = is_library_function,
 };

@@ -23,6 +23,11 @@ enum {
     TIMEOUT_NEXT,
     TIMEOUT_START,
     TIMEOUT_CALLBACK,
+    TIMEOUT_ARGUMENTS,
+    TIMEOUT_REPEAT,
+    TIMEOUT_DESTROYED,
+    TIMEOUT_REFERENCED, // False after `unref`.
+    TIMEOUT_WORDS,
 };
 
 enum {
@@ -39,12 +44,18 @@ struct suspended {
     uint64_t words[SHAPE_WORDS];
     uint64_t awaiter; // The object of the function that awaits this one, or 0.
     bool awaits_another, awaits_timer;
+    bool is_background; // It awaits a timer that does not keep the program running.
+};
+
+struct timer {
+    uint64_t callback;
+    bool is_background;
 };
 
 struct node_tasks {
     struct js_code code;
     MAP(struct suspended) suspended;
-    ARRAY(uint64_t) callbacks; // Of pending timers.
+    ARRAY(struct timer) timers; // Those that are pending.
     ARRAY(struct waiting_task) answers;
     struct text schedule; // The thread's counts when they were found. They change if it runs.
     int64_t next_ns;
@@ -56,7 +67,7 @@ static void detach(void *state)
     struct node_tasks *tasks = state;
     js_code_deinit(&tasks->code);
     map_deinit(&tasks->suspended);
-    array_deinit(&tasks->callbacks);
+    array_deinit(&tasks->timers);
     array_deinit(&tasks->answers);
     text_deinit(&tasks->schedule);
     free(tasks);
@@ -104,12 +115,19 @@ static bool is_pending_timeout(struct v8_heap *heap, const uint64_t *words)
            v8_is_function(heap, words[TIMEOUT_CALLBACK]);
 }
 
+// A pending timer is not destroyed, so that word shows what `false` is.
+static struct timer timer_of(const uint64_t *words)
+{
+    return (struct timer){.callback = words[TIMEOUT_CALLBACK],
+                          .is_background = words[TIMEOUT_REFERENCED] == words[TIMEOUT_DESTROYED]};
+}
+
 // An object without elements or outside properties has the empty array for both; one that has been
 // moved has a plain address for its map.
 static void search_page(struct node_tasks *tasks, uint64_t page, const uint64_t *words)
 {
     struct v8_heap *heap = &tasks->code.functions.heap;
-    for (size_t at = 0; at + SHAPE_WORDS <= V8_PAGE_BYTES / WORD; at++) {
+    for (size_t at = 0; at + TIMEOUT_WORDS <= V8_PAGE_BYTES / WORD; at++) {
         const uint64_t *object = words + at;
         if (object[1] != object[2] || object[0] == object[1] || !v8_is_object(object[0]) ||
             !v8_is_object(object[1]))
@@ -117,8 +135,8 @@ static void search_page(struct node_tasks *tasks, uint64_t page, const uint64_t 
         if (tasks->suspended.count < MAX_TASKS && is_suspended(heap, object))
             memcpy(MAP_GET(&tasks->suspended, &(uint64_t){page + at * WORD + 1})->words, object,
                    SHAPE_WORDS * sizeof *object);
-        else if (tasks->callbacks.count < MAX_TASKS && is_pending_timeout(heap, object))
-            ARRAY_PUSH(&tasks->callbacks, object[TIMEOUT_CALLBACK]);
+        else if (tasks->timers.count < MAX_TASKS && is_pending_timeout(heap, object))
+            ARRAY_PUSH(&tasks->timers, timer_of(object));
     }
 }
 
@@ -245,11 +263,17 @@ static enum awaited outside_wait(pid_t pid, long epoll)
     return AWAITS_UNKNOWN;
 }
 
+static void add_answer(struct node_tasks *tasks, stack_id stack, enum awaited awaited)
+{
+    if (leaves_node(stack))
+        ARRAY_PUSH(&tasks->answers, (struct waiting_task){.stack = stack, .awaited = awaited});
+}
+
 // The suspended functions that await no other; or if there are none, the callbacks of timers.
 static void find_answers(struct node_tasks *tasks, enum awaited outside)
 {
     map_deinit(&tasks->suspended);
-    tasks->callbacks.count = 0;
+    tasks->timers.count = 0;
     search_heap(tasks);
     ARRAY_EACH(task, &tasks->suspended) {
         struct suspended *awaiter = awaiter_of(tasks, task->words[ASYNC_PROMISE]);
@@ -258,26 +282,29 @@ static void find_answers(struct node_tasks *tasks, enum awaited outside)
             awaiter->awaits_another = true;
         }
     }
-    ARRAY_EACH(callback, &tasks->callbacks) {
-        struct suspended *awaiter = awaiter_of(tasks, *callback);
-        if (awaiter)
+    ARRAY_EACH(timer, &tasks->timers) {
+        struct suspended *awaiter = awaiter_of(tasks, timer->callback);
+        if (awaiter && timer->is_background)
+            awaiter->is_background = true;
+        else if (awaiter)
             awaiter->awaits_timer = true;
     }
     ARRAY_EACH(task, &tasks->suspended) {
-        stack_id stack = task->awaits_another ? 0 : stack_of(tasks, task, 0);
-        if (leaves_node(stack))
-            ARRAY_PUSH(&tasks->answers,
-                       (struct waiting_task){
-                           .stack = stack, .awaited = task->awaits_timer ? AWAITS_TIMER : outside});
+        if (task->awaits_another || (task->is_background && !task->awaits_timer))
+            continue;
+        add_answer(tasks, stack_of(tasks, task, 0), task->awaits_timer ? AWAITS_TIMER : outside);
     }
-    if (tasks->answers.count || outside != AWAITS_UNKNOWN)
+    if (tasks->answers.count)
         return;
-    ARRAY_EACH(callback, &tasks->callbacks) {
-        stack_id stack = push_closure(tasks, 0, *callback, 0);
-        if (leaves_node(stack))
-            ARRAY_PUSH(&tasks->answers,
-                       (struct waiting_task){.stack = stack, .awaited = AWAITS_TIMER});
-    }
+    ARRAY_EACH(timer, &tasks->timers)
+        if (outside == AWAITS_UNKNOWN && !timer->is_background)
+            add_answer(tasks, push_closure(tasks, 0, timer->callback, 0), AWAITS_TIMER);
+    if (tasks->answers.count)
+        return;
+    // Such a timer may also be the deadline in a race with the real work.
+    ARRAY_EACH(task, &tasks->suspended)
+        if (task->is_background && outside != AWAITS_UNKNOWN)
+            add_answer(tasks, stack_of(tasks, task, 0), outside);
 }
 
 // The descriptor that the main thread waits for events on, or -1. The numbers are x86-64's.

@@ -149,6 +149,12 @@ KEPT static void nap_often(void)
     }
 }
 
+KEPT static void nap_in_turns(void)
+{
+    for (int i = 0; i < 10; i++)
+        result += (unsigned long)poll(NULL, 0, 60);
+}
+
 static void *blink(void *unused)
 {
     usleep(300);
@@ -201,6 +207,10 @@ int main(int count, char **words)
         TIMED(fetch_prices, STDIN_FILENO);
     } else if (strcmp(mode, "socket") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {
         TIMED(poll_prices, ends[0]);
+    } else if (strcmp(mode, "zombie") == 0) {
+        if (fork() == 0)
+            exit(0);
+        TIMED(nap_in_turns);
     } else if (strcmp(mode, "naps") == 0) {
         TIMED(nap_often);
     } else if (strcmp(mode, "contend") == 0) {

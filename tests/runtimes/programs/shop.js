@@ -1,5 +1,6 @@
 // Computes in rankOffers, with score inlined once it is hot, and then waits as argv says.
 const { execFile } = require("node:child_process");
+const { pbkdf2 } = require("node:crypto");
 const net = require("node:net");
 const { promisify } = require("node:util");
 
@@ -19,6 +20,7 @@ function rankOffers(milliseconds) {
 const waits = {
   timer: (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds)),
   child: (milliseconds) => promisify(execFile)("sleep", [milliseconds / 1000]),
+  pool: (milliseconds) => promisify(pbkdf2)("", "", milliseconds * 3000, 64, "sha512"),
   network: (milliseconds) =>
     new Promise((resolve) => {
       const server = net.createServer((peer) => setTimeout(() => peer.end(), milliseconds));
@@ -33,7 +35,12 @@ async function fetchPrices(kind, milliseconds) {
   await waits[kind](milliseconds); // MARK fetch
 }
 
-async function main([busy, idle = 0, kind = "timer"]) {
+async function heartbeat() {
+  for (;;) await new Promise((resolve) => setTimeout(resolve, 150).unref());
+}
+
+async function main([busy, idle = 0, kind = "timer", background]) {
+  if (background) heartbeat();
   rankOffers(Number(busy)); // MARK main
   await Promise.all([fetchPrices(kind, Number(idle))]);
   process.exitCode = 7;

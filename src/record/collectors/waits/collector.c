@@ -101,7 +101,7 @@ static pid_list look_at_threads(struct wait_sampler *sampler)
             continue;
         struct watched_process *process = MAP_GET(&sampler->processes, &thread->pid);
         process->has_run = true;
-        process->is_running |= thread->descriptor >= 0 && !thread->is_blocked;
+        process->is_running |= thread->descriptor >= 0 && !thread->is_blocked && !thread->is_zombie;
         ARRAY_PUSH(&stirred, thread->key);
     }
     return stirred;

@@ -107,16 +107,17 @@ static bool stood_still(const struct watched_thread *thread, struct onlooker *on
            again.program_counter == call->program_counter;
 }
 
-static struct waiting_task read_task(const struct watched_thread *thread, struct onlooker *onlooker)
+static struct waiting_task read_task(const struct watched_thread *thread, struct onlooker *onlooker,
+                                     bool others_run)
 {
     return live_waiting_task_read(&onlooker->interpreted, &onlooker->session->interpreted,
-                                  thread->pid, thread->key);
+                                  thread->pid, thread->key, others_run);
 }
 
 // Says whether the thread was still there to be seen.
 static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker,
                         const struct blocked_call *call, const struct thread_status *status,
-                        int64_t since_ns, bool with_task)
+                        int64_t since_ns, bool others_run)
 {
     struct session *session = onlooker->session;
     struct blocked_event blocked = {
@@ -130,7 +131,7 @@ static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker
                                 .pid = thread->pid,
                                 .tid = thread->key,
                                 .parts = {BYTES_OF(blocked), slice_of(status->name)}};
-    struct waiting_task task = with_task ? read_task(thread, onlooker) : (struct waiting_task){0};
+    struct waiting_task task = read_task(thread, onlooker, others_run);
     if (task.stack) {
         blocked.task = task.stack;
         blocked.wait.awaited = task.awaited ?: blocked.wait.awaited;
@@ -161,14 +162,15 @@ static void look_for_wait(struct watched_thread *thread, struct onlooker *onlook
     if (!blocked_call_read(thread->key, &onlooker->scratch, &call))
         return;
     struct thread_status status = read_status(thread->key, &onlooker->scratch);
-    if (strchr("ZX", status.state))
+    thread->is_zombie = status.state == 'Z';
+    if (status.state == 'X')
         thread_unwatch(thread, onlooker, thread->looked_ns);
     if (strchr("RZX", status.state))
         return;
     bool is_only_wait = status.sleeps == thread->sleeps + 1;
     int64_t waited_ns =
         min_i64(thread->unexplained_ns, is_only_wait ? interval_ns : MAX_INTERVALS * interval_ns);
-    if (report_wait(thread, onlooker, &call, &status, thread->looked_ns - waited_ns, true)) {
+    if (report_wait(thread, onlooker, &call, &status, thread->looked_ns - waited_ns, false)) {
         thread->unexplained_ns = 0;
         thread->sleeps = status.sleeps;
     }
@@ -183,14 +185,11 @@ bool thread_look(struct watched_thread *thread, struct onlooker *onlooker)
         return true;
     }
     thread->looked_ns = now_ns;
-    if (thread->is_blocked && thread->counts.turns == before.turns)
+    if ((thread->is_blocked || thread->is_zombie) && thread->counts.turns == before.turns)
         return false;
+    thread->is_zombie = false; // Another thread that calls exec takes the first one's place.
     int64_t queued_ns = thread->counts.queued_ns - before.queued_ns;
-    if (queued_ns > 0)
-        put_time(thread, onlooker, EVENT_QUEUED, queued_ns);
     int64_t run_ns = thread->counts.run_ns - before.run_ns;
-    if (run_ns > 0)
-        put_time(thread, onlooker, EVENT_RAN, run_ns);
     thread->unexplained_ns += interval_ns - run_ns - queued_ns;
     if (thread->is_blocked) { // The wait ended at some time since the last look.
         int64_t rest_ns = min_i64(thread->unexplained_ns, interval_ns / 2);
@@ -199,6 +198,12 @@ bool thread_look(struct watched_thread *thread, struct onlooker *onlooker)
     }
     if (thread->unexplained_ns >= 0)
         look_for_wait(thread, onlooker, interval_ns);
+    if (thread->is_zombie) // News of it would make it seem to have lived until now.
+        return true;
+    if (queued_ns > 0)
+        put_time(thread, onlooker, EVENT_QUEUED, queued_ns);
+    if (run_ns > 0)
+        put_time(thread, onlooker, EVENT_RAN, run_ns);
     return true;
 }
 
@@ -206,10 +211,10 @@ void thread_look_for_task(struct watched_thread *thread, struct onlooker *onlook
 {
     if (!thread->is_blocked)
         return;
-    struct waiting_task task = others_run ? (struct waiting_task){0} : read_task(thread, onlooker);
+    struct waiting_task task = read_task(thread, onlooker, others_run);
     struct blocked_call call;
     if (task.stack == thread->task || !blocked_call_read(thread->key, &onlooker->scratch, &call))
         return;
     struct thread_status status = read_status(thread->key, &onlooker->scratch);
-    report_wait(thread, onlooker, &call, &status, thread->looked_ns, !others_run);
+    report_wait(thread, onlooker, &call, &status, thread->looked_ns, others_run);
 }

@@ -19,6 +19,7 @@ struct watched_thread {
     int64_t unexplained_ns; // Time off the CPU and the queue that no wait has been given yet.
     int64_t sleeps;         // The kernel's count when it was last seen blocked.
     bool is_blocked;        // As last seen.
+    bool is_zombie;         // It has ended, but stays listed until its parent asks for its status.
     stack_id task;          // That its wait was reported for, or 0.
 };
 
@@ -37,12 +38,12 @@ void onlooker_deinit(struct onlooker *onlooker);
 // follows now counts.
 bool thread_watch(struct watched_thread *thread, pid_t pid, int64_t since_ns, bool is_new);
 
-// Reports what it has done since the last look, and says whether it has run. If it has ended, it is
+// Reports what it has done since the last look, and says whether it has run. If it is gone, it is
 // no longer watched.
 bool thread_look(struct watched_thread *thread, struct onlooker *onlooker);
 
 // A runtime's idle thread stands for the task that the program waits for. That can change while the
-// thread sleeps, if others run. While `others_run`, it stands for none.
+// thread sleeps, if others run.
 void thread_look_for_task(struct watched_thread *thread, struct onlooker *onlooker,
                           bool others_run);
 

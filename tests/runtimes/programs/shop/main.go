@@ -52,7 +52,16 @@ func fetchPrices(kind string, idle time.Duration, done chan bool) {
 	done <- true
 }
 
+func heartbeat() {
+	for {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
 func main() {
+	if len(os.Args) > 4 {
+		go heartbeat()
+	}
 	words := append(os.Args, "0", "timer")
 	busy, _ := strconv.Atoi(words[1])
 	idle, _ := strconv.Atoi(words[2])
