@@ -3,6 +3,7 @@
 import gzip
 import json
 import subprocess
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import SONDE, WORK, Command, at_least, at_most, compare, python_peer
@@ -28,11 +29,11 @@ def write_two_ranks(folder: Path) -> None:
         (folder / f"rank-{rank}.json").write_bytes(trace)
 
 
-def write_many_ranks(folder: Path) -> None:
+def write_ranks(folder: Path, ranks: int) -> None:
     """All have the same events, which are packed once."""
     folder.mkdir(exist_ok=True)
     packed = gzip.compress(gpu_input.events(0, RANK_BYTES), compresslevel=3)
-    for rank in range(64):
+    for rank in range(ranks):
         (folder / f"rank-{rank}.json.gz").write_bytes(gzip.compress(gpu_input.head(rank)) + packed)
 
 
@@ -76,7 +77,7 @@ def beside_the_peer() -> None:
 
 
 def many_ranks() -> None:
-    folder = made(WORK / "gpu" / "many", write_many_ranks)
+    folder = made(WORK / "gpu" / "many", partial(write_ranks, ranks=64))
     print("PyTorch, 64 ranks of 100 MB, gzipped")
     (ours,) = compare({"sonde gpu": [SONDE, "gpu", folder]}, rounds=1).values()
     at_most("gpu, 64 ranks: peak MB", ours.peak_mb, 500)
