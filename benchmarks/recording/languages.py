@@ -1,8 +1,8 @@
 """The CPU time that `sonde record` adds to one program in six languages, its own included.
 
 It has two parts: sonde's own process, in a plain recording, and the slowing of the program. For the
-second, the program and its recorded twin have the machine in turn, so that drift cancels. sonde is
-not stopped with it, since waking so often would be most of its cost.
+second, the program and its recorded twin share one core, so that both meet the same changes in its
+speed. On a core each they would differ by several percent.
 
 LANGUAGE_SECONDS sets the length of each run, which is a minute, and LANGUAGE_ROUNDS the number of
 pairs of twins.
@@ -10,11 +10,9 @@ pairs of twins.
 
 import os
 import shutil
-import signal
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,8 +21,7 @@ from benchmarks.harness import ROOT, SONDE, WORK, Command, at_most, measure
 FOLDER = WORK / "languages"
 SOURCES = ROOT / "benchmarks" / "workloads" / "languages"
 RUN_S = float(os.environ.get("LANGUAGE_SECONDS", 60))
-ROUNDS = int(os.environ.get("LANGUAGE_ROUNDS", 2))
-TURN_S = 0.025
+ROUNDS = int(os.environ.get("LANGUAGE_ROUNDS", 1))
 RECORD: Command = [SONDE, "record", "-q", "-o", FOLDER / "run.data", "--"]
 
 
@@ -73,42 +70,13 @@ def own_percent(program: Command) -> float:
     return 100 * (whole_s / cpu_s_in(times) - 1)
 
 
-def start_stopped(
-    recorder: Command, program: Command, times: Path
-) -> tuple[subprocess.Popen[bytes], int]:
-    """Gives a pidfd of the program too."""
-    stopping = ["sh", "-c", 'echo $$; kill -STOP $$; exec "$@" >/dev/null', "sh"]
-    command = [*recorder, *timed([*stopping, *program], times)]
-    # A group with a stopped member would be hung up if the shell that started it ended.
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True)
-    assert process.stdout
-    return process, os.pidfd_open(int(process.stdout.readline()))
-
-
-def take_turns(pidfds: list[int]) -> None:
-    while pidfds:
-        pidfd = pidfds.pop(0)
-        try:
-            signal.pidfd_send_signal(pidfd, signal.SIGCONT)
-            time.sleep(TURN_S)
-            signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
-            pidfds.append(pidfd)
-        except ProcessLookupError:
-            os.close(pidfd)
-
-
 def slowing_percent(program: Command) -> float:
+    pinned: Command = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *program]
     alone, recorded = FOLDER / "alone.txt", FOLDER / "recorded.txt"
-    twins = [start_stopped([], program, alone), start_stopped(RECORD, program, recorded)]
-    try:
-        take_turns([pidfd for _, pidfd in twins])
-    except KeyboardInterrupt:
-        for process, _ in twins:
-            os.killpg(process.pid, signal.SIGKILL)
-        raise
-    for process, _ in twins:
-        if process.wait():
-            raise subprocess.CalledProcessError(process.returncode, process.args)
+    with subprocess.Popen(timed(pinned, alone), stdout=subprocess.DEVNULL) as twin:
+        measure([*RECORD, *timed(pinned, recorded)])
+    if twin.returncode:
+        raise subprocess.CalledProcessError(twin.returncode, twin.args)
     return 100 * (cpu_s_in(recorded) / cpu_s_in(alone) - 1)
 
 

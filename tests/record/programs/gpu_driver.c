@@ -5,7 +5,7 @@
 
 FUNCTION cuCtxSynchronize(void)
 {
-    for (double end_ms = thread_ms() + 400; thread_ms() < end_ms;) {
+    for (double done_ms = thread_ms() + 400; thread_ms() < done_ms;) {
         SPIN(0.1);
         sched_yield();
     }
