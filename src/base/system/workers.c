@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 
 struct offer {
     struct offer *next;
@@ -111,6 +112,26 @@ void workers_run(int count, work_function *work, void *argument)
     serve(&members[0]);
     for (int i = 1; i < started; i++)
         pthread_join(members[i].thread, NULL);
+}
+
+struct task_list {
+    task_function *task;
+    void *argument;
+    size_t count;
+    atomic_size_t taken;
+};
+
+static void take_tasks(void *argument)
+{
+    struct task_list *list = argument;
+    for (size_t index; (index = list->taken++) < list->count;)
+        list->task(list->argument, index);
+}
+
+void workers_each(int threads, size_t count, task_function *task, void *argument)
+{
+    workers_run((int)min_size((size_t)threads, count) ?: 1, take_tasks,
+                &(struct task_list){.task = task, .argument = argument, .count = count});
 }
 
 void workers_share(work_function *work, void *argument)

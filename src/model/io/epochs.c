@@ -69,15 +69,28 @@ static void keep_outermost(epoch_spans *epochs)
     epochs->count = kept;
 }
 
-static bool is_epoch(const struct model *model, const struct epoch_span *candidate)
+struct site_verdict {
+    struct site key;
+    bool is_epoch;
+};
+
+typedef MAP(struct site_verdict) site_verdicts;
+
+static bool is_epoch(const struct model *model, const struct epoch_span *candidate,
+                     site_verdicts *verdicts)
 {
     const struct preset *preset = model_layers(model)->preset;
     const struct site *site = &candidate->site;
     if (!preset)
         return false;
-    return candidate->certain ||
-           (roster_selects(model_roster(model), site->process, site->tid, 0) &&
-            condition_holds(preset, &preset->epochs, site, 0));
+    if (candidate->certain)
+        return true;
+    bool added;
+    struct site_verdict *verdict = MAP_PUT(verdicts, site, &added);
+    if (added)
+        verdict->is_epoch = roster_selects(model_roster(model), site->process, site->tid, 0) &&
+                            condition_holds(preset, &preset->epochs, site, 0);
+    return verdict->is_epoch;
 }
 
 static struct error *settle(struct model *model)
@@ -85,9 +98,10 @@ static struct error *settle(struct model *model)
     struct epochs *table = epochs_of(model);
     for (size_t i = 0; i < model_processes(model)->count; i++)
         ARRAY_PUSH(&table->by_process, (epoch_spans){0});
+    SCOPED(map_deinit) site_verdicts verdicts = {0};
     ARRAY_EACH(candidate, &table->candidates) {
         const struct process *process = model_process(model, candidate->site.process);
-        if (process && is_epoch(model, candidate))
+        if (process && is_epoch(model, candidate, &verdicts))
             ARRAY_PUSH(&table->by_process.items[model_process_index(model, process)],
                        candidate->span);
     }

@@ -1,4 +1,5 @@
 #include "model/tables/calls/operations.h"
+#include "base/system/workers.h"
 
 #include "base/containers/radix_sort.h"
 #include "model/fold.h"
@@ -384,10 +385,18 @@ static struct error *settle(struct model *model)
     return NULL;
 }
 
+static void destroy_part(void *parts, size_t index)
+{
+    call_part_destroy(((struct call_part **)parts)[index]);
+}
+
+// The kernel takes a while to free a journal's file, so each of those gets a thread.
 static void free_parts(struct operations *table)
 {
+    int files = 0;
     ARRAY_EACH(part, &table->parts)
-        call_part_destroy(*part);
+        files += (*part)->journal.sealed.has_file;
+    workers_each(files, table->parts.count, destroy_part, table->parts.items);
     array_deinit(&table->parts);
 }
 

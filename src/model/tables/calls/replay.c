@@ -36,7 +36,6 @@ struct replay {
 
     ARRAY(block_list)
     tasks; // By lane of the timeline. The whole run's is there only if it is wanted.
-    atomic_size_t taken;
     atomic_bool has_untimed_calls; // They are in no window.
     pthread_mutex_t lock;          // For the model's bins, epoch totals and accesses, and `error`.
     struct error *error;
@@ -283,11 +282,10 @@ static void sweep_blocks(struct replay *replay, size_t task)
     map_deinit(&sweep.bins);
 }
 
-static void sweep_tasks(void *argument)
+static void sweep_task(void *argument, size_t index)
 {
     struct replay *replay = argument;
-    for (size_t taken; (taken = replay->taken++) < replay->tasks.count;)
-        sweep_blocks(replay, replay->tasks.count - 1 - taken); // The whole run takes the longest.
+    sweep_blocks(replay, replay->tasks.count - 1 - index); // The whole run takes the longest.
 }
 
 static void replay_deinit(struct replay *replay)
@@ -328,8 +326,7 @@ struct error *replay_calls(struct model *model)
                 ARRAY_PUSH(ARRAY_LAST(&replay.tasks), *block);
         }
     }
-    int threads = (int)min_size((size_t)query->threads, replay.tasks.count);
-    workers_run(threads ?: 1, sweep_tasks, &replay);
+    workers_each(query->threads, replay.tasks.count, sweep_task, &replay);
     if (replay.has_untimed_calls)
         model_caution(
             model,
