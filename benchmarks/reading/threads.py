@@ -14,17 +14,23 @@ ON_EVERY_CORE = f'for core in $(seq {CORES}); do "$@" & done; wait'
 
 
 def speed_up(name: str, command: Command) -> float:
-    one, each, shared = compare(
-        {
-            f"{name}, one thread": [*command, "-j1"],
-            f"{CORES} such runs at once": ["sh", "-c", ON_EVERY_CORE, "sh", *command, "-j1"],
-            f"one run of {CORES} threads": [*command, f"-j{CORES}"],
-        },
-        rounds=3,
-    ).values()
-    ours, machine = one.wall_s / shared.wall_s, CORES * one.wall_s / each.wall_s
-    print(f"       {name}: {ours:.1f} times as fast; separate runs get {machine:.1f}", flush=True)
-    return ours
+    commands: dict[str, Command] = {
+        f"{name}, one thread": [*command, "-j1"],
+        f"{name}, {CORES} threads": [*command, f"-j{CORES}"],
+    }
+    one, shared = compare(commands, rounds=3).values()
+    print(f"       {one.wall_s / shared.wall_s:.1f} times as fast", flush=True)
+    return one.wall_s / shared.wall_s
+
+
+def machine_speed_up(command: Command) -> float:
+    """That of separate runs, which share nothing but the machine."""
+    commands: dict[str, Command] = {
+        "one run": [*command, "-j1"],
+        f"{CORES} runs at once": ["sh", "-c", ON_EVERY_CORE, "sh", *command, "-j1"],
+    }
+    one, each = compare(commands, rounds=3).values()
+    return CORES * one.wall_s / each.wall_s
 
 
 def main() -> None:
@@ -34,8 +40,12 @@ def main() -> None:
     write_requests = partial(spans.write_jaeger, make_trace=spans.request_trace)
     requests = spans.made(WORK / "spans" / "requests.jaeger.json", write_requests)
 
+    one_file: Command = [SONDE, "io", min(trace.iterdir())]
+    print(f"       the machine allows {machine_speed_up(one_file):.1f}")
     at_least(f"io: speed-up on {CORES} threads", speed_up("io", [SONDE, "io", trace]), 0.75 * CORES)
     speed_up("calls", [SONDE, "calls", trace])
-    speed_up("io on one gzip file", [SONDE, "io", min(trace.iterdir())])
+    speed_up("calls --slowest", [SONDE, "calls", "--slowest=10", trace])
+    speed_up("report", [SONDE, "report", "-o", WORK / "threads.html", trace])
+    speed_up("io on one gzip file", one_file)
     speed_up("gpu on 16 ranks", [SONDE, "gpu", ranks])
     speed_up("top on one Jaeger file", [SONDE, "top", requests])
