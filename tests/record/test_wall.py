@@ -50,7 +50,7 @@ def check_work(summary, timed):
     assert total_ns == pytest.approx(summary["summary"][0]["job_time_ns"], rel=0.02)
 
 
-@pytest.mark.parametrize("mode", ["plain", "pool", "child", "polled", "background"])
+@pytest.mark.parametrize("mode", ["plain", "pool", "child", "polled", "background", "joined"])
 def test_the_time_goes_to_whoever_the_run_waits_for(build, as_nobody, mode):
     summary, timed = record(build("phases", "-g"), mode, **as_nobody)
     check_work(summary, timed)

@@ -67,6 +67,7 @@ struct absence {
     int64_t since_ns; // 0 if it is back.
     stack_id stack;
     enum awaited awaited;
+    pid_t joined;    // The thread whose end it may be waiting for, or 0.
     atom name;       // The thread's, where nothing else tells it.
     bool is_sampled; // Its stack is then written with a mark for `awaited`.
     int64_t seen_ns; // See `seen_after_ns` of a sample; or 0.

@@ -113,6 +113,7 @@ void digest_seen_blocked(struct digest *digest, const struct observation *event)
         absence->awaited = blocked.wait.awaited;
     }
     absence->name = atom_of(event->parts[PART_TEXT]);
+    absence->joined = blocked.joined;
     absence->is_sampled = true;
     absence->seen_ns = event->at_ns;
 }

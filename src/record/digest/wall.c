@@ -90,9 +90,13 @@ void wall_add_wait(struct digest *digest, const struct absence *absence, int64_t
                            .stack = wait_mark_push(absence->stack, AWAITS_CORE)});
         return;
     }
-    ARRAY_PUSH(
-        &thread_at(digest, absence->process, absence->key, span)->waits,
-        (struct timed_wait){.span = span, .stack = absence->stack, .awaited = absence->awaited});
+    ARRAY_PUSH(&thread_at(digest, absence->process, absence->key, span)->waits,
+               (struct timed_wait){
+                   .span = span,
+                   .stack = absence->stack,
+                   .awaited = absence->awaited,
+                   .joined_tid = absence->joined,
+               });
 }
 
 static void share_out(struct digest *digest, int64_t end_ns)

@@ -59,6 +59,7 @@ enum event_type {
 struct blocked_event {
     int64_t since_ns;
     struct call_wait wait;
+    pid_t joined;     // See `blocked_call_joins`.
     bool maps_unsure; // As in a sample.
     stack_id task;    // If not 0, the wait is that of this task, which no thread runs.
 };

@@ -50,10 +50,32 @@ static bool may_wait_for(const struct thread_state *first, const struct thread_s
     }
 }
 
-static enum standing standing_of(const struct thread_state *state, const struct thread_state *first)
+// The thread whose end the first one waits for, unless that seems to wait for others too; or NULL.
+static const struct timed_thread *find_joined(const state_list *states,
+                                              const struct timed_wait *first_wait)
+{
+    ARRAY_EACH(state, states) {
+        const struct timed_wait *wait = state->wait;
+        if (first_wait && state->thread == first_wait->joined && !state->next_poll &&
+            (!wait || (is_outside(wait->awaited) && !wait->polls)))
+            return state->thread;
+    }
+    return NULL;
+}
+
+// Nothing joins it, and it lasts as long as the thread that is joined.
+static bool is_in_background(const struct timed_thread *thread, const struct timed_thread *joined)
+{
+    return joined && joined->has_ended && thread->has_ended && !thread->is_joined &&
+           thread->key.process == joined->key.process &&
+           thread->life.end_ns > joined->life.end_ns - SLACK_NS;
+}
+
+static enum standing standing_of(const struct thread_state *state, const struct thread_state *first,
+                                 const struct timed_thread *joined)
 {
     const struct timed_wait *wait = state->wait;
-    bool leads = state->thread->leads;
+    bool leads = state->thread->leads && !is_in_background(state->thread, joined);
     bool works = !wait || awaits_lock(wait->awaited);
     if (works && !leads && state->thread->serves)
         return RUNTIME_WORKS;
@@ -134,11 +156,12 @@ void choose_threads(const state_list *states, struct timed_thread_key root, stru
     bool is_held_up_itself =
         first.thread && (!wait || awaits_lock(wait->awaited) || wait->awaited == AWAITS_DISK ||
                          wait->awaited == AWAITS_TERMINAL);
+    const struct timed_thread *joined = find_joined(states, wait);
     enum standing best = IRRELEVANT;
     for (size_t i = 0; !is_held_up_itself && i < states->count; i++) {
         const struct thread_state *state = &states->items[i];
         if (state->thread != first.thread && may_wait_for(&asker, state))
-            consider(state, standing_of(state, &asker), &best, &choice->chosen);
+            consider(state, standing_of(state, &asker, joined), &best, &choice->chosen);
     }
     if (choice->chosen.count)
         choice->waiter = find_waiter(states, &asker);

@@ -120,6 +120,17 @@ static bool serves_runtime(stack_id stack)
     return slice_starts_with(name, "[") && runtimes_activity_of(name);
 }
 
+static void link_joins(struct sweep *sweep, struct timed_thread *thread)
+{
+    ARRAY_EACH(wait, &thread->waits) {
+        struct timed_thread_key key = {.process = thread->key.process, .tid = wait->joined_tid};
+        struct timed_thread *joined = MAP_FIND(&sweep->timeline->threads, &key);
+        wait->joined = joined;
+        if (joined)
+            joined->is_joined = true;
+    }
+}
+
 static void prepare_thread(struct sweep *sweep, struct timed_thread *thread)
 {
     thread->leads |= thread_is_first(thread);
@@ -128,6 +139,7 @@ static void prepare_thread(struct sweep *sweep, struct timed_thread *thread)
     for (size_t i = 0; i < thread->bursts.count && !thread->leads && !thread->serves; i++)
         thread->serves = serves_runtime(thread->bursts.items[i].stack);
     find_series(sweep, thread);
+    link_joins(sweep, thread);
 }
 
 // What is not the user's code is shown below the code of theirs that waits for it.

@@ -13,10 +13,12 @@ struct timed_wait {
     struct span span; // It ends at INT64_MAX while it lasts.
     stack_id stack;   // Without its mark.
     enum awaited awaited;
+    pid_t joined_tid; // The thread whose end it may be waiting for, or 0.
 
-    bool polls;            // It is one of a series of short sleeps ...
-    int64_t series_end_ns; // ... which ends then. Else this is its own end.
-    bool is_own;           // Its stack has some of the user's code.
+    const struct timed_thread *joined; // That thread, if there is one.
+    bool polls;                        // It is one of a series of short sleeps ...
+    int64_t series_end_ns;             // ... which ends then. Else this is its own end.
+    bool is_own;                       // Its stack has some of the user's code.
 };
 
 // CPU time, or time in a CPU's queue, that was spent shortly before `at_ns`.
@@ -35,6 +37,7 @@ struct timed_thread {
     bool is_blind;        // Nothing samples its time in the kernel.
     int64_t unsampled_ns; // The most CPU time that it can have used beyond its bursts.
     bool leads;           // It is the first of its process, or has run the user's own code.
+    bool is_joined;       // Another thread was seen waiting for its end.
     bool serves;          // It compiles or collects garbage for a runtime.
     bool ticks;           // It is not the first, and does little but poll, as a heartbeat does.
     ARRAY(struct timed_wait) waits; // In order of time, as the next.

@@ -203,6 +203,10 @@ int main(int count, char **words)
     } else if (strcmp(mode, "background") == 0) {
         start(1, background, threads);
         work(NULL);
+    } else if (strcmp(mode, "joined") == 0) {
+        start(1, background, threads);
+        start(1, work, threads);
+        pthread_join(threads[0], NULL);
     } else if (strcmp(mode, "input") == 0) {
         TIMED(fetch_prices, STDIN_FILENO);
     } else if (strcmp(mode, "socket") == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0) {

@@ -222,3 +222,10 @@ enum awaited blocked_call_awaits(pid_t tid, const struct blocked_call *call, boo
         return is_deep ? AWAITS_DISK : AWAITS_UNKNOWN;
     }
 }
+
+// pthread_join waits, on a futex that is not private, until a word no longer holds the thread's id.
+pid_t blocked_call_joins(const struct blocked_call *call)
+{
+    bool is_shared_futex = call->number == SYS_futex && !(call->arguments[1] & FUTEX_PRIVATE_FLAG);
+    return is_shared_futex ? (pid_t)call->arguments[2] : 0;
+}

@@ -19,3 +19,6 @@ bool blocked_call_read(pid_t tid, struct text *scratch, struct blocked_call *cal
 // `is_alone` says that its process has no other thread.
 enum awaited blocked_call_awaits(pid_t tid, const struct blocked_call *call, bool is_deep,
                                  bool is_alone);
+
+// The thread whose end the call seems to wait for, or 0. The caller must check that there is one.
+pid_t blocked_call_joins(const struct blocked_call *call);

@@ -125,6 +125,7 @@ static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker
         .wait = {.awaited = blocked_call_awaits(thread->key, call, status->state == 'D',
                                                 status->threads == 1),
                  .is_futex = call->number == SYS_futex},
+        .joined = blocked_call_joins(call),
         .maps_unsure = !session_follows_tasks(session)};
     const uint64_t registers[] = {call->stack_pointer, call->program_counter};
     struct observation event = {.type = EVENT_SEEN_BLOCKED,
