@@ -86,7 +86,7 @@ static struct waiting_task ask_task_finders(struct live_stacks *stacks,
                                             bool others_run)
 {
     struct waiting_task task = {0};
-    for (size_t i = 0; i < RUNTIME_COUNT && !task.stack; i++) {
+    for (size_t i = 0; i < RUNTIME_COUNT && !task.stack && !task.awaited; i++) {
         const struct live_reader *reader = runtime_at(i)->live_reader;
         if (!reader || reader->read_stack || (others_run && reader->any_thread_runs_tasks))
             continue;

@@ -16,8 +16,8 @@ enum frame_role {
 
 // A goroutine or an async function that waits, and so is on no thread's stack.
 struct waiting_task {
-    stack_id stack; // 0 if there is none.
-    enum awaited awaited;
+    stack_id stack;       // 0 if there is none.
+    enum awaited awaited; // If known, it overrides what the thread's system call suggests.
 };
 
 // Reads the frames of another process's threads; see live.h. Each state serves one thread.

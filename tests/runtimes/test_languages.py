@@ -129,7 +129,8 @@ def test_nothing_waits_for_a_heartbeat(shop, user):
 
 @each("node")
 def test_the_work_of_nodes_pool_belongs_to_the_function_that_awaits_it(shop, user):
-    record("--", *shop.command, 0, 600, "pool", status=7, **user)
+    """The heartbeat gives the event loop a timeout, as V8 itself may."""
+    record("--", *shop.command, 0, 600, "pool", "heartbeat", status=7, **user)
     stacks = weights("metric = 'wall-clock'")
     assert holding(stacks, "fetchPrices", "[thread]") > 0.5 * holding(stacks, "[thread]") > 0
 

@@ -263,6 +263,16 @@ static enum awaited outside_wait(pid_t pid, long epoll)
     return AWAITS_UNKNOWN;
 }
 
+// A timeout of V8's own, or of a timer in the background, can make the loop seem to wait for a
+// timer. Without one, it waits for its pipes, through which the other threads wake it.
+static enum awaited without_idle_timers(const struct node_tasks *tasks, enum awaited outside)
+{
+    ARRAY_EACH(timer, &tasks->timers)
+        if (!timer->is_background)
+            return outside;
+    return outside ?: AWAITS_PIPE;
+}
+
 static void add_answer(struct node_tasks *tasks, stack_id stack, enum awaited awaited)
 {
     if (leaves_node(stack))
@@ -275,6 +285,7 @@ static void find_answers(struct node_tasks *tasks, enum awaited outside)
     map_deinit(&tasks->suspended);
     tasks->timers.count = 0;
     search_heap(tasks);
+    enum awaited otherwise = without_idle_timers(tasks, outside);
     ARRAY_EACH(task, &tasks->suspended) {
         struct suspended *awaiter = awaiter_of(tasks, task->words[ASYNC_PROMISE]);
         if (awaiter && awaiter != task) {
@@ -292,7 +303,7 @@ static void find_answers(struct node_tasks *tasks, enum awaited outside)
     ARRAY_EACH(task, &tasks->suspended) {
         if (task->awaits_another || (task->is_background && !task->awaits_timer))
             continue;
-        add_answer(tasks, stack_of(tasks, task, 0), task->awaits_timer ? AWAITS_TIMER : outside);
+        add_answer(tasks, stack_of(tasks, task, 0), task->awaits_timer ? AWAITS_TIMER : otherwise);
     }
     if (tasks->answers.count)
         return;
@@ -305,6 +316,8 @@ static void find_answers(struct node_tasks *tasks, enum awaited outside)
     ARRAY_EACH(task, &tasks->suspended)
         if (task->is_background && outside != AWAITS_UNKNOWN)
             add_answer(tasks, stack_of(tasks, task, 0), outside);
+    if (!tasks->answers.count && otherwise != outside)
+        ARRAY_PUSH(&tasks->answers, (struct waiting_task){.awaited = otherwise});
 }
 
 // The descriptor that the main thread waits for events on, or -1. The numbers are x86-64's.

@@ -133,10 +133,9 @@ static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker
                                 .tid = thread->key,
                                 .parts = {BYTES_OF(blocked), slice_of(status->name)}};
     struct waiting_task task = read_task(thread, onlooker, others_run);
-    if (task.stack) {
-        blocked.task = task.stack;
-        blocked.wait.awaited = task.awaited ?: blocked.wait.awaited;
-    } else if (call->stack_pointer) {
+    blocked.task = task.stack;
+    blocked.wait.awaited = task.awaited ?: blocked.wait.awaited;
+    if (!task.stack && call->stack_pointer) {
         onlooker->stack = onlooker->stack ?: xmalloc(MAX_PEEK_BYTES);
         event.parts[PART_REGISTERS] = BYTES_OF(registers);
         event.parts[PART_STACK] =
