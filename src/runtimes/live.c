@@ -88,10 +88,10 @@ static struct waiting_task ask_task_finders(struct live_stacks *stacks,
     struct waiting_task task = {0};
     for (size_t i = 0; i < RUNTIME_COUNT && !task.stack && !task.awaited; i++) {
         const struct live_reader *reader = runtime_at(i)->live_reader;
-        if (!reader || reader->read_stack || (others_run && reader->any_thread_runs_tasks))
+        if (!reader || reader->read_stack)
             continue;
         stacks->states[i] = stacks->states[i] ?: reader->create(processes);
-        task = reader->read_waiting_task(stacks->states[i], pid, tid, 0);
+        task = reader->read_waiting_task(stacks->states[i], pid, tid, 0, others_run);
     }
     return task;
 }
@@ -106,7 +106,8 @@ struct waiting_task live_waiting_task_read(struct live_stacks *stacks,
         return ask_task_finders(stacks, processes, pid, tid, others_run);
     if (!reader->read_waiting_task)
         return (struct waiting_task){0};
-    return reader->read_waiting_task(stacks->states[process.runtime], pid, tid, process.generation);
+    return reader->read_waiting_task(stacks->states[process.runtime], pid, tid, process.generation,
+                                     others_run);
 }
 
 void live_stacks_deinit(struct live_stacks *stacks)

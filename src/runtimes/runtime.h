@@ -28,8 +28,8 @@ struct live_reader {
     // `generation` changes when the process's code does. Without this, see task_finders.h.
     struct slice (*read_stack)(void *state, int pid, int tid, uint32_t generation);
     // The task that the program is waiting for while the thread is blocked. Optional.
-    struct waiting_task (*read_waiting_task)(void *state, int pid, int tid, uint32_t generation);
-    bool any_thread_runs_tasks; // So while one runs, the program waits for no task.
+    struct waiting_task (*read_waiting_task)(void *state, int pid, int tid, uint32_t generation,
+                                             bool others_run);
 };
 
 // A version of a package, as it is installed.

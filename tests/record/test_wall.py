@@ -79,8 +79,9 @@ def test_waits_that_are_shorter_than_the_samples_add_up(build):
     )
 
 
-def test_a_child_that_has_ended_but_is_not_reaped_takes_no_time(build, as_nobody):
-    summary, timed = record(build("phases", "-g"), "zombie", **as_nobody)
+@pytest.mark.parametrize("mode", ["zombie", "sleepers"])
+def test_a_series_of_sleeps_loses_no_time_to_a_zombie_or_a_heartbeat(build, as_nobody, mode):
+    summary, timed = record(build("phases", "-g"), mode, **as_nobody)
     waited = seconds(summary["own"], "function", "nap_in_turns")
     assert waited == pytest.approx(timed["nap_in_turns"], rel=0.25)
 

@@ -127,10 +127,17 @@ def test_nothing_waits_for_a_heartbeat(shop, user):
     assert not holding(stacks, shop.prefix + "heartbeat", "[waiting for a timer]")
 
 
+def test_a_go_worker_that_sleeps_in_a_loop_is_no_heartbeat(make, user):
+    make("go", "build", "-ldflags=-s -w", "-o", "pooled", "./pool")
+    record("--", "./pooled", **user)
+    assert holding(weights("metric = 'wall-clock'"), "main.download") > 0.4e9
+
+
 @each("node")
-def test_the_work_of_nodes_pool_belongs_to_the_function_that_awaits_it(shop, user):
-    """The heartbeat gives the event loop a timeout, as V8 itself may."""
-    record("--", *shop.command, 0, 600, "pool", "heartbeat", status=7, **user)
+@pytest.mark.parametrize("timer", ["heartbeat", "watchdog"])
+def test_the_work_of_nodes_pool_belongs_to_the_function_that_awaits_it(shop, timer, user):
+    """Either timer gives the event loop a timeout, as V8 itself may."""
+    record("--", *shop.command, 0, 600, "pool", timer, status=7, **user)
     stacks = weights("metric = 'wall-clock'")
     assert holding(stacks, "fetchPrices", "[thread]") > 0.5 * holding(stacks, "[thread]") > 0
 

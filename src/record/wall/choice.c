@@ -91,15 +91,23 @@ static enum standing standing_of(const struct thread_state *state, const struct 
     return wait->polls && state->thread->ticks ? LEADER_TICKS : LEADER_WAITS;
 }
 
-// Of several that wait, the last to begin has most likely been keeping the others waiting.
+// Of several that wait, the last to begin has most likely been keeping the others waiting. But of
+// those that sleep again and again, a heartbeat goes on for longer than the threads with work do.
+static bool explains_better(const struct thread_state *state, const struct thread_state *rival,
+                            enum standing standing)
+{
+    if (standing == LEADER_TICKS && state->thread->polls_until_ns != rival->thread->polls_until_ns)
+        return state->thread->polls_until_ns < rival->thread->polls_until_ns;
+    return state->wait->span.start_ns > rival->wait->span.start_ns;
+}
+
 static void consider(const struct thread_state *state, enum standing standing, enum standing *best,
                      state_list *chosen)
 {
     if (standing == IRRELEVANT || standing > *best)
         return;
     bool shares = standing == LEADER_WORKS || standing == HELPER_WORKS || standing == RUNTIME_WORKS;
-    if (standing == *best && !shares &&
-        chosen->items[0].wait->span.start_ns >= state->wait->span.start_ns)
+    if (standing == *best && !shares && !explains_better(state, &chosen->items[0], standing))
         return;
     if (standing < *best || !shares)
         chosen->count = 0;

@@ -103,7 +103,10 @@ static void find_series(struct sweep *sweep, struct timed_thread *thread)
             waits[i].is_own = is_own;
         }
         thread->leads |= is_own;
-        polled_ns += polls ? min_i64(series.end_ns, end_ns) - series.start_ns : 0;
+        if (polls) {
+            polled_ns += min_i64(series.end_ns, end_ns) - series.start_ns;
+            thread->polls_until_ns = series.end_ns;
+        }
     }
     int64_t life_ns = min_i64(thread->life.end_ns, end_ns) -
                       max_i64(thread->life.start_ns, sweep->timeline->run.start_ns);

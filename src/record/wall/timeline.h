@@ -34,12 +34,13 @@ struct timed_thread {
     atom name, executable;
     struct span life;
     bool has_ended;
-    bool is_blind;        // Nothing samples its time in the kernel.
-    int64_t unsampled_ns; // The most CPU time that it can have used beyond its bursts.
-    bool leads;           // It is the first of its process, or has run the user's own code.
-    bool is_joined;       // Another thread was seen waiting for its end.
-    bool serves;          // It compiles or collects garbage for a runtime.
-    bool ticks;           // It is not the first, and does little but poll, as a heartbeat does.
+    bool is_blind;          // Nothing samples its time in the kernel.
+    int64_t unsampled_ns;   // The most CPU time that it can have used beyond its bursts.
+    bool leads;             // It is the first of its process, or has run the user's own code.
+    bool is_joined;         // Another thread was seen waiting for its end.
+    bool serves;            // It compiles or collects garbage for a runtime.
+    bool ticks;             // It is not the first, and does little but poll, as a heartbeat does.
+    int64_t polls_until_ns; // The end of its last series of short sleeps.
     ARRAY(struct timed_wait) waits; // In order of time, as the next.
     ARRAY(struct burst) bursts;
 

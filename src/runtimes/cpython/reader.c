@@ -452,7 +452,8 @@ static uint64_t find_frame(struct python_reader *reader, const struct known_pyth
     return 0;
 }
 
-static struct waiting_task read_waiting_task(void *state, pid_t pid, pid_t tid, uint32_t generation)
+static struct waiting_task read_waiting_task(void *state, pid_t pid, pid_t tid, uint32_t generation,
+                                             UNUSED bool others_run)
 {
     struct python_reader *reader = state;
     read_stack(reader, pid, tid, generation);

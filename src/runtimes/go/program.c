@@ -76,17 +76,17 @@ stack_id go_stopped_stack(struct go_program *program, const struct goroutine *go
     return stack;
 }
 
-// A return is the byte 0xc3 at a place where the function's frame has just been taken down.
+// A return is the byte 0xc3 at a place where the function has no frame. That byte in an operand
+// there only makes an endless function pass for an ordinary one.
 static bool can_return(const struct go_program *program, const struct go_function *function)
 {
     SCOPED(text_deinit) struct text code = {0};
     if (!remote_bytes(program->pid, function->start + program->shift,
                       function->end - function->start, &code))
         return true;
-    for (size_t at = 1; at < code.count; at++)
+    for (size_t at = 0; at < code.count; at++)
         if ((uint8_t)code.items[at] == 0xc3 &&
-            go_frame_bytes(&program->tables, function, function->start + at) == 0 &&
-            go_frame_bytes(&program->tables, function, function->start + at - 1) > 0)
+            go_frame_bytes(&program->tables, function, function->start + at) == 0)
             return true;
     return false;
 }

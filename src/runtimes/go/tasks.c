@@ -177,9 +177,10 @@ static struct waiting_task choose(struct go_tasks *tasks, const struct go_slice 
 }
 
 static struct waiting_task read_waiting_task(void *state, int pid, int tid,
-                                             UNUSED uint32_t generation)
+                                             UNUSED uint32_t generation, bool others_run)
 {
-    struct go_tasks *tasks = tid == pid ? task_finder_of(state, pid) : NULL; // It waits only once.
+    // The first thread stands for the whole program, which waits only while no thread runs.
+    struct go_tasks *tasks = tid == pid && !others_run ? task_finder_of(state, pid) : NULL;
     int64_t now_ns = monotonic_ns();
     if (!tasks || now_ns < tasks->next_ns)
         return tasks ? tasks->answer : (struct waiting_task){0};
@@ -205,5 +206,4 @@ const struct live_reader go_live_reader = {
     .create = create,
     .destroy = task_finders_destroy,
     .read_waiting_task = read_waiting_task,
-    .any_thread_runs_tasks = true,
 };

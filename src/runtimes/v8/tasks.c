@@ -57,6 +57,8 @@ struct node_tasks {
     MAP(struct suspended) suspended;
     ARRAY(struct timer) timers; // Those that are pending.
     ARRAY(struct waiting_task) answers;
+    bool has_async_answers;
+    enum awaited outside;
     struct text schedule; // The thread's counts when they were found. They change if it runs.
     int64_t next_ns;
     int links_left; // In the search for one awaiting function.
@@ -305,6 +307,8 @@ static void find_answers(struct node_tasks *tasks, enum awaited outside)
             continue;
         add_answer(tasks, stack_of(tasks, task, 0), task->awaits_timer ? AWAITS_TIMER : otherwise);
     }
+    tasks->outside = outside;
+    tasks->has_async_answers = tasks->answers.count;
     if (tasks->answers.count)
         return;
     ARRAY_EACH(timer, &tasks->timers)
@@ -337,8 +341,22 @@ static long awaited_epoll(pid_t pid)
     return is_epoll ? strtol(arguments, NULL, 16) : -1;
 }
 
+static struct waiting_task choose_answer(const struct node_tasks *tasks, bool others_run)
+{
+    struct waiting_task answer = {0};
+    if (tasks->answers.count)
+        answer = tasks->answers.items[task_in_turn(tasks->answers.count)];
+    // The work of other threads explains the wait better than a timer that no function awaits.
+    if (others_run && tasks->outside == AWAITS_UNKNOWN) {
+        answer.stack = tasks->has_async_answers ? answer.stack : 0;
+        if (!answer.stack || !answer.awaited)
+            answer.awaited = AWAITS_PIPE;
+    }
+    return answer;
+}
+
 static struct waiting_task read_waiting_task(void *state, int pid, int tid,
-                                             UNUSED uint32_t generation)
+                                             UNUSED uint32_t generation, bool others_run)
 {
     struct node_tasks *tasks = tid == pid ? task_finder_of(state, pid) : NULL;
     long epoll = tasks ? awaited_epoll(pid) : -1;
@@ -350,16 +368,14 @@ static struct waiting_task read_waiting_task(void *state, int pid, int tid,
         !slice_is(text_slice(&tasks->schedule), text_string(&schedule))) {
         tasks->answers.count = 0;
         if (now_ns < tasks->next_ns)
-            return (struct waiting_task){0};
+            return choose_answer(tasks, others_run);
         text_clear(&tasks->schedule);
         text_add(&tasks->schedule, text_slice(&schedule));
         int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         find_answers(tasks, outside_wait(pid, epoll));
         tasks->next_ns = now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns) * TIME_SHARE;
     }
-    if (!tasks->answers.count)
-        return (struct waiting_task){0};
-    return tasks->answers.items[task_in_turn(tasks->answers.count)];
+    return choose_answer(tasks, others_run);
 }
 
 static void *create(UNUSED struct live_processes *processes)

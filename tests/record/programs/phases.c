@@ -155,6 +155,12 @@ KEPT static void nap_in_turns(void)
         result += (unsigned long)poll(NULL, 0, 60);
 }
 
+static void *sleep_through_work(void *unused)
+{
+    TIMED(nap_in_turns);
+    return unused;
+}
+
 static void *blink(void *unused)
 {
     usleep(300);
@@ -206,6 +212,10 @@ int main(int count, char **words)
     } else if (strcmp(mode, "joined") == 0) {
         start(1, background, threads);
         start(1, work, threads);
+        pthread_join(threads[0], NULL);
+    } else if (strcmp(mode, "sleepers") == 0) {
+        start(1, heartbeat, threads);
+        start(1, sleep_through_work, threads);
         pthread_join(threads[0], NULL);
     } else if (strcmp(mode, "input") == 0) {
         TIMED(fetch_prices, STDIN_FILENO);

@@ -40,9 +40,11 @@ async function heartbeat() {
 }
 
 async function main([busy, idle = 0, kind = "timer", background]) {
-  if (background) heartbeat();
+  if (background === "heartbeat") heartbeat();
+  const watchdog = background === "watchdog" && setTimeout(process.abort, 600000);
   rankOffers(Number(busy)); // MARK main
   await Promise.all([fetchPrices(kind, Number(idle))]);
+  clearTimeout(watchdog);
   process.exitCode = 7;
 }
 

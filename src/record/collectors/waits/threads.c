@@ -107,17 +107,16 @@ static bool stood_still(const struct watched_thread *thread, struct onlooker *on
            again.program_counter == call->program_counter;
 }
 
-static struct waiting_task read_task(const struct watched_thread *thread, struct onlooker *onlooker,
-                                     bool others_run)
+static struct waiting_task read_task(const struct watched_thread *thread, struct onlooker *onlooker)
 {
     return live_waiting_task_read(&onlooker->interpreted, &onlooker->session->interpreted,
-                                  thread->pid, thread->key, others_run);
+                                  thread->pid, thread->key, thread->others_run);
 }
 
 // Says whether the thread was still there to be seen.
 static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker,
                         const struct blocked_call *call, const struct thread_status *status,
-                        int64_t since_ns, bool others_run)
+                        int64_t since_ns)
 {
     struct session *session = onlooker->session;
     struct blocked_event blocked = {
@@ -132,7 +131,7 @@ static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker
                                 .pid = thread->pid,
                                 .tid = thread->key,
                                 .parts = {BYTES_OF(blocked), slice_of(status->name)}};
-    struct waiting_task task = read_task(thread, onlooker, others_run);
+    struct waiting_task task = read_task(thread, onlooker);
     blocked.task = task.stack;
     blocked.wait.awaited = task.awaited ?: blocked.wait.awaited;
     if (!task.stack && call->stack_pointer) {
@@ -151,7 +150,7 @@ static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker
     event.at_ns = monotonic_ns();
     inbox_put(session->inbox, &event);
     thread->is_blocked = true;
-    thread->task = task.stack;
+    thread->task = task;
     return true;
 }
 
@@ -170,7 +169,7 @@ static void look_for_wait(struct watched_thread *thread, struct onlooker *onlook
     bool is_only_wait = status.sleeps == thread->sleeps + 1;
     int64_t waited_ns =
         min_i64(thread->unexplained_ns, is_only_wait ? interval_ns : MAX_INTERVALS * interval_ns);
-    if (report_wait(thread, onlooker, &call, &status, thread->looked_ns - waited_ns, false)) {
+    if (report_wait(thread, onlooker, &call, &status, thread->looked_ns - waited_ns)) {
         thread->unexplained_ns = 0;
         thread->sleeps = status.sleeps;
     }
@@ -211,10 +210,12 @@ void thread_look_for_task(struct watched_thread *thread, struct onlooker *onlook
 {
     if (!thread->is_blocked)
         return;
-    struct waiting_task task = read_task(thread, onlooker, others_run);
+    thread->others_run = others_run;
+    struct waiting_task task = read_task(thread, onlooker);
     struct blocked_call call;
-    if (task.stack == thread->task || !blocked_call_read(thread->key, &onlooker->scratch, &call))
+    bool is_same = task.stack == thread->task.stack && task.awaited == thread->task.awaited;
+    if (is_same || !blocked_call_read(thread->key, &onlooker->scratch, &call))
         return;
     struct thread_status status = read_status(thread->key, &onlooker->scratch);
-    report_wait(thread, onlooker, &call, &status, thread->looked_ns, others_run);
+    report_wait(thread, onlooker, &call, &status, thread->looked_ns);
 }

@@ -19,8 +19,9 @@ struct watched_thread {
     int64_t unexplained_ns; // Time off the CPU and the queue that no wait has been given yet.
     int64_t sleeps;         // The kernel's count when it was last seen blocked.
     bool is_blocked;        // As last seen.
+    bool others_run;        // Threads of its process, when it was last seen blocked.
     bool is_zombie;         // It has ended, but stays listed until its parent asks for its status.
-    stack_id task;          // That its wait was reported for, or 0.
+    struct waiting_task task; // That its wait was reported for.
 };
 
 // What looking at threads takes. Zero it, and set the session.
