@@ -3,6 +3,8 @@
 import importlib
 import pkgutil
 import sys
+import time
+import traceback
 
 from benchmarks.harness import ROOT, describe_machine
 
@@ -18,7 +20,16 @@ if unknown := set(chosen) - {*GROUPS, *GROUP_OF}:
     known = ", ".join([*GROUPS, *GROUP_OF])
     sys.exit(f"no benchmark {', '.join(sorted(unknown))}; there are {known}")
 print(describe_machine())
+failed = []
 for part, group in GROUP_OF.items():
     if part in chosen or group in chosen:
         print(f"\n== {part}", flush=True)
-        importlib.import_module(f"benchmarks.{group}.{part}").main()
+        started = time.monotonic()
+        try:
+            importlib.import_module(f"benchmarks.{group}.{part}").main()
+        except Exception:  # Hours of other parts may still be to come.
+            traceback.print_exc()
+            failed.append(part)
+        print(f"   ({part} took {time.monotonic() - started:.0f} s)", flush=True)
+if failed:
+    sys.exit(f"these parts failed: {', '.join(failed)}")
