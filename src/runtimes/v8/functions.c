@@ -26,6 +26,7 @@ void js_functions_deinit(struct js_functions *functions)
     ARRAY_EACH(script, &functions->scripts) {
         array_deinit(&script->line_starts);
         source_map_deinit(&script->map);
+        map_deinit(&script->compiled_async);
     }
     map_deinit(&functions->scripts);
     map_deinit(&functions->known);
@@ -74,6 +75,7 @@ static void read_source(struct v8_heap *heap, uint64_t string, struct js_script 
             ARRAY_PUSH(&script->line_starts, (uint32_t)i + 1);
     }
     find_source_map(script, &source);
+    find_compiled_async(&source, &script->compiled_async);
 }
 
 static uint32_t find_script(struct js_functions *functions, uint64_t object)
@@ -175,6 +177,10 @@ static struct js_function read_function(struct js_functions *functions, uint64_t
         place = place_of(found, function.start);
         function.file = place.file;
         function.name = original_name(found, &function) ?: function.name;
+        const struct compiled_async *async = MAP_FIND(&found->compiled_async, &function.start);
+        function.name = async ? async->name : function.name;
+        if (async && !place.mapping) // TypeScript maps only the line before, with the header.
+            function.file = place_of(found, function.start - (int32_t)place.column - 1).file;
     }
     if (!function.name && !function.start)
         function.name = atom_of_string("(top level)");

@@ -1,7 +1,7 @@
 // functions.h: the names, files and lines of JavaScript functions in a running V8.
 #pragma once
 
-#include "runtimes/v8/heap.h"
+#include "runtimes/v8/compiled_async.h"
 #include "runtimes/v8/source_map.h"
 
 struct js_script {
@@ -13,6 +13,7 @@ struct js_script {
     int32_t first_line;
     ARRAY(uint32_t) line_starts; // Empty if its source could not be read.
     struct source_map map;
+    compiled_async_map compiled_async;
 };
 
 struct js_function {
