@@ -187,5 +187,7 @@ const char *describe_places(const struct places *places)
     const char *inner = describe_leader(&child);
     if (!strchr(inner, '`'))
         return outer;
+    if (slice_starts_with(slice_of(inner), ", mostly"))
+        return atom_text(atom_printf("%s, and there%s", outer, inner + 1));
     return atom_text(atom_printf("%s%s%s", outer, inner[0] == ' ' ? "," : "", inner));
 }
