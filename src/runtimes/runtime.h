@@ -20,6 +20,12 @@ struct waiting_task {
     enum awaited awaited; // If known, it overrides what the thread's system call suggests.
 };
 
+// The tasks that stand at a lock, although the program waits for them.
+struct lock_queue {
+    stack_id stack; // Of one of them.
+    int64_t tasks;
+};
+
 // Reads the frames of another process's threads; see live.h. Each state serves one thread.
 struct live_processes;
 struct live_reader {
@@ -30,6 +36,8 @@ struct live_reader {
     // The task that the program is waiting for while the thread is blocked. Optional.
     struct waiting_task (*read_waiting_task)(void *state, int pid, int tid, uint32_t generation,
                                              bool others_run);
+    // For a runtime whose tasks leave their threads to wait for a lock. Optional.
+    struct lock_queue (*read_lock_queue)(void *state, int pid);
 };
 
 // A version of a package, as it is installed.
@@ -52,6 +60,8 @@ struct runtime {
     enum frame_role (*role_of)(const struct frame *native);
     // Whether this is where it, or one of its usual libraries, parks a thread that has no work.
     bool (*is_idle)(const struct frame *frame);
+    // Whether an idle thread that sleeps here with a timeout does so for the timers of its tasks.
+    bool (*keeps_timers)(const struct frame *frame);
     // What a thread that sleeps on a futex waits for, if that is the runtime's; else
     // AWAITS_UNKNOWN.
     enum awaited (*find_awaited)(stack_id native, stack_id merged);

@@ -58,6 +58,25 @@ enum awaited frame_awaits(const struct frame *frame, const struct wait_name *nam
     return AWAITS_UNKNOWN;
 }
 
+bool is_c_library(struct slice module)
+{
+    struct slice name = path_base_name(module);
+    return slice_starts_with(name, "libc.so") || slice_starts_with(name, "libc-2.") ||
+           slice_starts_with(name, "libpthread");
+}
+
+const struct frame *c_library_caller(stack_id stack, bool *condition_out)
+{
+    *condition_out = false;
+    for (; stack; stack = stack_caller(stack)) {
+        const struct frame *frame = frame_get(stack_leaf(stack));
+        if (!(frame->flags & FRAME_KERNEL) && !is_c_library(atom_slice(frame->module)))
+            return frame;
+        *condition_out |= slice_contains(atom_slice(frame->function), "pthread_cond");
+    }
+    return NULL;
+}
+
 // By the innermost frame that is listed.
 static enum awaited search_stack(stack_id stack, const struct wait_name *names)
 {
@@ -71,10 +90,22 @@ static enum awaited search_stack(stack_id stack, const struct wait_name *names)
     return awaited;
 }
 
+static bool keeps_timers(stack_id stack)
+{
+    for (; stack; stack = stack_caller(stack))
+        for (size_t i = 0; i < RUNTIME_COUNT; i++)
+            if (runtime_at(i)->keeps_timers &&
+                runtime_at(i)->keeps_timers(frame_get(stack_leaf(stack))))
+                return true;
+    return false;
+}
+
 enum awaited find_awaited(stack_id native, stack_id merged, struct call_wait by_call)
 {
     enum awaited awaited = by_call.awaited ?: search_stack(native, calls);
-    if (awaited != AWAITS_NETWORK && awaited != AWAITS_DISK && runtimes_stack_is_idle(merged))
+    bool is_needed = awaited == AWAITS_NETWORK || awaited == AWAITS_DISK ||
+                     (awaited == AWAITS_TIMER && keeps_timers(merged));
+    if (!is_needed && runtimes_stack_is_idle(merged))
         return AWAITS_WORK;
     if (awaited != AWAITS_THREAD || (by_call.awaited && !by_call.is_futex))
         return awaited;

@@ -20,3 +20,9 @@ struct wait_name {
 
 // That of the first row which the frame's name holds, or AWAITS_UNKNOWN.
 enum awaited frame_awaits(const struct frame *frame, const struct wait_name *names);
+
+bool is_c_library(struct slice module);
+
+// The innermost frame outside the kernel and the C library, or NULL. `*condition_out` says whether
+// it waits on a condition variable.
+const struct frame *c_library_caller(stack_id stack, bool *condition_out);

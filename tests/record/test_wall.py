@@ -108,6 +108,20 @@ def test_spinning_in_a_gpus_driver_is_neither_computing_nor_system_calls(build, 
     assert rules(summary) == ["gpu_driver"]
 
 
+@pytest.mark.parametrize(
+    ("library", "found"), [("libjvm.so", []), ("libapp.so", ["lock_contention"])]
+)
+def test_the_mutexes_of_a_jvm_are_not_the_programs_locks(build, library, found):
+    shutil.copy(build("jvm_mutex", "-shared", "-fPIC"), library)
+    summary, _ = record(build("jvm_mutex", "-DJOB"), f"./{library}")
+    assert rules(summary) == found
+
+
+def test_an_idle_worker_of_tokio_explains_a_wait_for_a_timer(build):
+    summary, _ = record(build("tokio_timer.cpp"))
+    assert seconds(summary["wall"], "part", "timer") == pytest.approx(0.5, rel=0.25)
+
+
 def test_a_socket_is_told_from_a_pipe(build):
     program = build("phases", "-g")
     summary, _ = record(program, "socket")
@@ -269,6 +283,16 @@ def test_an_installed_tool_behind_a_wrapper_is_told_by_its_function():
     Path("site-packages/tool.py").write_text("import time\ndef nap():\n time.sleep(1)\nnap()\n")
     summary, _ = record("timeout", "600", sys.executable, "-S", "site-packages/tool.py")
     assert "`nap` (tool.py:3)" in summary["lead"]
+
+
+def test_a_child_that_has_most_of_a_part_is_not_told_with_mostly_twice():
+    """The tool sleeps for 0.8 s of the 1.1, and for 0.6 s of that in `nap`."""
+    Path("site-packages").mkdir()
+    Path("site-packages/tool.py").write_text(
+        "import time\ndef nap():\n time.sleep(0.6)\nnap()\ntime.sleep(0.2)\n"
+    )
+    summary, _ = record("sh", "-c", f"{sys.executable} -S site-packages/tool.py; sleep 0.3; true")
+    assert re.search(r"timer, mostly in python[\d.]*, and there mostly in `nap`", summary["lead"])
 
 
 @pytest.mark.parametrize(

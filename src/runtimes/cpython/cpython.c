@@ -1,5 +1,6 @@
 #include "runtimes/cpython/cpython.h"
 #include "base/system/file.h"
+#include "runtimes/waits.h"
 
 #include <dirent.h>
 
@@ -12,13 +13,6 @@ bool is_python_path(struct slice path)
         return false;
     name = slice_from(name, strlen("python"));
     return !name.size || (name.data[0] >= '0' && name.data[0] <= '9');
-}
-
-static bool is_c_library(struct slice module)
-{
-    struct slice name = path_base_name(module);
-    return slice_starts_with(name, "libc.so") || slice_starts_with(name, "libc-2.") ||
-           slice_starts_with(name, "libpthread");
 }
 
 static bool is_collector(struct slice function)
@@ -92,33 +86,19 @@ static struct release release_of(struct slice path)
     return release;
 }
 
-// The first caller of the C library. `*condition_out` says whether that waits on a condition
-// variable.
-static const struct frame *library_caller(stack_id stack, bool *condition_out)
-{
-    *condition_out = false;
-    for (; stack; stack = stack_caller(stack)) {
-        const struct frame *frame = frame_get(stack_leaf(stack));
-        if (!(frame->flags & FRAME_KERNEL) && !is_c_library(atom_slice(frame->module)))
-            return frame;
-        *condition_out |= slice_contains(atom_slice(frame->function), "pthread_cond");
-    }
-    return NULL;
-}
-
 // The interpreter has a condition variable only for the GIL. Its other waits are all for locks, but
 // the standard library builds its events, queues and joins from those.
-static enum awaited find_awaited(stack_id native, stack_id merged)
+static enum awaited find_python_awaited(stack_id native, stack_id merged)
 {
     static const char *const builders[] = {"threading.py", "queue.py", "concurrent/",
                                            "multiprocessing/", NULL};
     bool is_condition;
-    const struct frame *caller = library_caller(native, &is_condition);
+    const struct frame *caller = c_library_caller(native, &is_condition);
     if (!caller || (role_of(caller) != ROLE_INTERPRETER && role_of(caller) != ROLE_EVALUATOR))
         return AWAITS_UNKNOWN;
     if (is_condition)
         return AWAITS_INTERPRETER_LOCK;
-    caller = library_caller(merged, &is_condition);
+    caller = c_library_caller(merged, &is_condition);
     if (!caller || !slice_ends_with(atom_slice(caller->file), ".py"))
         return AWAITS_UNKNOWN;
     return name_starts_with_any(atom_slice(package_path(atom_slice(caller->file))), builders)
@@ -139,7 +119,7 @@ const struct runtime cpython_runtime = {
     .is_interpreter = is_python_path,
     .live_reader = &python_live_reader,
     .role_of = role_of,
-    .find_awaited = find_awaited,
+    .find_awaited = find_python_awaited,
     .expose_objects = "PYTHONMALLOC=malloc",
     .reference_takers = "\\bPy(Iter_Next|(Object|Sequence|Mapping)_Get(Item|Attr)|\\w+_GetItemRef)",
     .qualify = python_qualify,

@@ -111,7 +111,7 @@ static bool is_idle(const struct frame *frame)
 }
 
 // The JVM does all of its waiting on conditions, so only the callers tell a sleep from a lock.
-static enum awaited find_jvm_awaited(UNUSED stack_id native, stack_id merged)
+static enum awaited find_jvm_awaited(stack_id native, stack_id merged)
 {
     static const struct wait_name names[] = {
         {.part = "java.lang.Thread.sleep", .awaited = AWAITS_TIMER},
@@ -127,6 +127,11 @@ static enum awaited find_jvm_awaited(UNUSED stack_id native, stack_id merged)
     enum awaited awaited = AWAITS_UNKNOWN;
     for (; merged && !awaited; merged = stack_caller(merged))
         awaited = frame_awaits(frame_get(stack_leaf(merged)), names);
+    // Its own mutexes are not the program's locks. It takes them to load classes, to have code
+    // compiled and to wait for its collector.
+    const struct frame *caller = c_library_caller(native, &(bool){0});
+    if (!awaited && caller && is_interpreter(atom_slice(caller->module)))
+        return AWAITS_THREAD;
     return awaited;
 }
 

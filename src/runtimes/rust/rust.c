@@ -146,11 +146,18 @@ static bool is_idle(const struct frame *frame)
            slice_contains(name, "::park");
 }
 
+// One of tokio's idle workers sleeps until the next timer is due.
+static bool keeps_timers(const struct frame *frame)
+{
+    return slice_contains(atom_slice(frame->function), "tokio::runtime::time::Driver");
+}
+
 const struct runtime rust_runtime = {
     .language = "rust",
     .source_endings = (const char *const[]){".rs", NULL},
     .tidy_symbol = tidy_symbol,
     .is_idle = is_idle,
+    .keeps_timers = keeps_timers,
     .package_path = package_path,
     .release_of = release_of,
     .is_program_code = is_program_code,
