@@ -53,6 +53,13 @@ void live_processes_look_at(struct live_processes *processes, pid_t pid)
         live_processes_mapped(processes, pid, line.path);
 }
 
+static void *state_of(struct live_stacks *stacks, struct live_processes *processes, size_t runtime)
+{
+    if (!stacks->states[runtime])
+        stacks->states[runtime] = runtime_at(runtime)->live_reader->create(processes);
+    return stacks->states[runtime];
+}
+
 // The reader for a process, whose state is then ready; or NULL.
 static const struct live_reader *reader_of(struct live_stacks *stacks,
                                            struct live_processes *processes, pid_t pid,
@@ -64,11 +71,8 @@ static const struct live_reader *reader_of(struct live_stacks *stacks,
     pthread_mutex_unlock(&processes->lock);
     if (!process_out->generation)
         return NULL;
-    const struct live_reader *reader = runtime_at(process_out->runtime)->live_reader;
-    void **state = &stacks->states[process_out->runtime];
-    if (!*state)
-        *state = reader->create(processes);
-    return reader;
+    state_of(stacks, processes, process_out->runtime);
+    return runtime_at(process_out->runtime)->live_reader;
 }
 
 struct slice live_stacks_read(struct live_stacks *stacks, struct live_processes *processes,
@@ -88,10 +92,9 @@ static struct waiting_task ask_task_finders(struct live_stacks *stacks,
     struct waiting_task task = {0};
     for (size_t i = 0; i < RUNTIME_COUNT && !task.stack && !task.awaited; i++) {
         const struct live_reader *reader = runtime_at(i)->live_reader;
-        if (!reader || reader->read_stack)
-            continue;
-        stacks->states[i] = stacks->states[i] ?: reader->create(processes);
-        task = reader->read_waiting_task(stacks->states[i], pid, tid, 0, others_run);
+        if (reader && !reader->read_stack)
+            task =
+                reader->read_waiting_task(state_of(stacks, processes, i), pid, tid, 0, others_run);
     }
     return task;
 }
@@ -108,6 +111,18 @@ struct waiting_task live_waiting_task_read(struct live_stacks *stacks,
         return (struct waiting_task){0};
     return reader->read_waiting_task(stacks->states[process.runtime], pid, tid, process.generation,
                                      others_run);
+}
+
+struct lock_queue live_lock_queue_read(struct live_stacks *stacks, struct live_processes *processes,
+                                       pid_t pid)
+{
+    struct lock_queue queue = {0};
+    for (size_t i = 0; i < RUNTIME_COUNT && !queue.tasks; i++) {
+        const struct live_reader *reader = runtime_at(i)->live_reader;
+        if (reader && reader->read_lock_queue)
+            queue = reader->read_lock_queue(state_of(stacks, processes, i), pid);
+    }
+    return queue;
 }
 
 void live_stacks_deinit(struct live_stacks *stacks)

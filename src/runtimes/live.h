@@ -50,4 +50,7 @@ struct waiting_task live_waiting_task_read(struct live_stacks *stacks,
                                            struct live_processes *processes, pid_t pid, pid_t tid,
                                            bool others_run);
 
+struct lock_queue live_lock_queue_read(struct live_stacks *stacks, struct live_processes *processes,
+                                       pid_t pid);
+
 void live_stacks_deinit(struct live_stacks *stacks);

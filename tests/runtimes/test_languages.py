@@ -133,6 +133,31 @@ def test_a_go_worker_that_sleeps_in_a_loop_is_no_heartbeat(make, user):
     assert holding(weights("metric = 'wall-clock'"), "main.download") > 0.4e9
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core loses nothing to a queue")
+def test_goroutines_that_take_turns_at_a_mutex(make, user):
+    """One of the four runs at a time, and each further core could have run another."""
+    make("go", "build", "-ldflags=-s -w", "-o", "queued", "./queue")
+    record("--", "./queued", "shared", **user)
+    summary = tables("summary", "sonde.data")
+    parts = keyed(summary["wall"], "part")
+    cores = min(len(os.sched_getaffinity(0)), 4)
+    assert parts["lock"]["wall_pct"] == pytest.approx(100 - 100 / cores, abs=25)
+    assert parts["lock"]["function"] == "main.update"
+    assert parts["lock"]["line"] == marked_line("queue/main.go", "lock")
+    assert (
+        "held in `main.crunch`" in keyed(summary["findings"], "rule")["lock_contention"]["evidence"]
+    )
+
+
+@pytest.mark.parametrize("mode", ["apart", "forgotten"])
+def test_mutexes_that_hold_no_goroutine_of_interest_up(mode, make, user):
+    make("go", "build", "-ldflags=-s -w", "-o", "queued", "./queue")
+    record("--", "./queued", mode, **user)
+    stacks = weights("metric = 'wall-clock'")
+    assert holding(stacks, "main.crunch") > 0.1e9
+    assert not holding(stacks, "main.update", "[waiting for a lock]")
+
+
 @each("node")
 @pytest.mark.parametrize("timer", ["heartbeat", "watchdog"])
 def test_the_work_of_nodes_pool_belongs_to_the_function_that_awaits_it(shop, timer, user):
@@ -269,6 +294,22 @@ def test_typescript(options, make, user):
         os.path.abspath("typed.ts"),
         marked_line("typed.ts", "rank"),
     )
+
+
+@pytest.mark.parametrize("target", ["es2016", "es2022"])
+def test_typescripts_async_functions_for_any_target(target, make, user):
+    """Before ES2017 they are compiled to anonymous generators."""
+    need_node()
+    made = f"out/{target}.js"
+    make("esbuild", "awaiting.ts", "--sourcemap", f"--target={target}", f"--outfile={made}")
+    record("--", "node", made, **user)
+    own = keyed(tables("summary", "sonde.data")["own"], "function")
+    stacks = weights("metric = 'wall-clock'")
+    for function in "restock", "fetchPrices":
+        waited_ns = holding(stacks, "main", function, "[waiting for a timer]")
+        assert waited_ns == pytest.approx(0.4e9, rel=0.3)
+        assert own[function]["line"] == marked_line("awaiting.ts", function)
+    assert not holding(stacks, "numbers", "[waiting for a timer]")
 
 
 @pytest.mark.parametrize(

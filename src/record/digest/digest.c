@@ -275,6 +275,7 @@ static void digest_event(void *argument, struct slice bytes)
         [EVENT_SEEN_BLOCKED] = digest_seen_blocked,
         [EVENT_SEEN_AWAKE] = digest_seen_awake,
         [EVENT_RAN] = wall_add_run_time,
+        [EVENT_LOCK_QUEUE] = wall_add_lock_queue,
         [EVENT_QUEUED] = digest_queued,
         [EVENT_SYSCALL] = digest_syscall,
         [EVENT_COUNTER] = digest_counter,

@@ -260,6 +260,7 @@ void wall_add_burst(struct digest *digest, const struct observation *event, stac
                     int64_t time_ns);
 void wall_add_run_time(struct digest *digest, const struct observation *event);
 void wall_add_wait(struct digest *digest, const struct absence *absence, int64_t end_ns);
+void wall_add_lock_queue(struct digest *digest, const struct observation *event);
 void wall_keep_small(struct digest *digest);
 // Writes the metric up to the event in hand.
 void wall_catch_up(struct digest *digest);

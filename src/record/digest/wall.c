@@ -99,6 +99,22 @@ void wall_add_wait(struct digest *digest, const struct absence *absence, int64_t
                });
 }
 
+void wall_add_lock_queue(struct digest *digest, const struct observation *event)
+{
+    if (!digest->has_wall)
+        return;
+    struct lock_queue queue;
+    EVENT_DETAIL(event, &queue);
+    struct timed_thread *first = thread_at(digest, digest_process_id(digest, event->pid),
+                                           event->tid, (struct span){event->at_ns, event->at_ns});
+    if (first->queues.count)
+        first->queues.items[first->queues.count - 1].wait.span.end_ns = event->at_ns;
+    ARRAY_PUSH(&first->queues, (struct timed_queue){.wait = {.span = {event->at_ns, INT64_MAX},
+                                                             .stack = queue.stack,
+                                                             .awaited = AWAITS_LOCK},
+                                                    .tasks = queue.tasks});
+}
+
 static void share_out(struct digest *digest, int64_t end_ns)
 {
     struct timeline *timeline = &digest->timeline;

@@ -24,6 +24,7 @@ enum event_type {
     EVENT_BLOCKED,      // int64_t: for how long, until now. With the thread's stack.
     EVENT_SEEN_BLOCKED, // struct blocked_event. With the thread's stack; the text is its name.
     EVENT_SEEN_AWAKE,   // int64_t: when the wait that it was last seen in ended.
+    EVENT_LOCK_QUEUE,   // struct lock_queue: that of a process, until the next such event.
     EVENT_QUEUED,       // int64_t: how long it has waited for a core since the last such event.
     EVENT_RAN,      // int64_t: the CPU time that the thread has used since it was last looked at.
     EVENT_SYSCALL,  // struct syscall_event. The text is its path, or its pair of descriptors.

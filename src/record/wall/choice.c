@@ -150,6 +150,42 @@ static struct thread_state find_holder(const state_list *states, const state_lis
     return holder;
 }
 
+static bool has_process(const state_list *states, int64_t process)
+{
+    ARRAY_EACH(state, states)
+        if (state->thread->key.process == process)
+            return true;
+    return false;
+}
+
+static bool has_thread(const state_list *states, const struct timed_thread *thread)
+{
+    ARRAY_EACH(state, states)
+        if (state->thread == thread)
+            return true;
+    return false;
+}
+
+// Each task in a queue counts as much as one that runs, on whichever thread that is.
+static void add_queue(const state_list *states, const struct thread_state *first,
+                      state_list *chosen)
+{
+    ARRAY_EACH(state, states)
+        if (state->thread->key.process == first->thread->key.process && !state->wait &&
+            state->thread->leads && !has_thread(chosen, state->thread))
+            ARRAY_PUSH(chosen, *state);
+    for (int64_t i = 0; i < first->queue->tasks; i++)
+        ARRAY_PUSH(chosen,
+                   (struct thread_state){.thread = first->thread, .wait = &first->queue->wait});
+}
+
+static void add_queues(const state_list *states, state_list *chosen)
+{
+    ARRAY_EACH(state, states)
+        if (state->thread && state->queue && has_process(chosen, state->thread->key.process))
+            add_queue(states, state, chosen);
+}
+
 void choose_threads(const state_list *states, struct timed_thread_key root, struct choice *choice)
 {
     struct thread_state first = {0};
@@ -175,5 +211,6 @@ void choose_threads(const state_list *states, struct timed_thread_key root, stru
         choice->waiter = find_waiter(states, &asker);
     else if (first.thread)
         ARRAY_PUSH(&choice->chosen, first);
+    add_queues(states, &choice->chosen);
     choice->holder = find_holder(states, &choice->chosen);
 }

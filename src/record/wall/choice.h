@@ -10,6 +10,7 @@ struct thread_state {
     struct timed_thread *thread;
     const struct timed_wait *wait;      // NULL if it runs, or is ready to.
     const struct timed_wait *next_poll; // If it is awake between two sleeps of a polling loop.
+    const struct timed_queue *queue;    // If tasks of its process stand at a lock.
 };
 
 typedef ARRAY(struct thread_state) state_list;

@@ -49,6 +49,7 @@ static void thread_deinit(struct timed_thread *thread)
 {
     array_deinit(&thread->waits);
     array_deinit(&thread->bursts);
+    array_deinit(&thread->queues);
 }
 
 void timeline_deinit(struct timeline *timeline)
@@ -189,6 +190,16 @@ static stack_id push_holder(struct sweep *sweep, stack_id stack, const struct th
                            FRAME_VERBATIM);
 }
 
+static const struct timed_queue *find_queue(struct timed_thread *thread, int64_t at_ns)
+{
+    for (; thread->next_queue < thread->queues.count; thread->next_queue++) {
+        const struct timed_queue *queue = &thread->queues.items[thread->next_queue];
+        if (at_ns < queue->wait.span.end_ns)
+            return at_ns >= queue->wait.span.start_ns && queue->tasks ? queue : NULL;
+    }
+    return NULL;
+}
+
 static void list_states(struct sweep *sweep, int64_t at_ns)
 {
     sweep->states.count = 0;
@@ -200,7 +211,7 @@ static void list_states(struct sweep *sweep, int64_t at_ns)
         while (thread->next_wait < thread->waits.count &&
                waits[thread->next_wait].span.end_ns <= at_ns)
             thread->next_wait++;
-        struct thread_state state = {.thread = thread};
+        struct thread_state state = {.thread = thread, .queue = find_queue(thread, at_ns)};
         size_t next = thread->next_wait;
         if (next < thread->waits.count && waits[next].span.start_ns <= at_ns)
             state.wait = &waits[next];
@@ -323,7 +334,7 @@ static void forget_past(struct timeline *timeline, int64_t end_ns)
         thread_deinit(thread);
         if (thread->has_ended || thread->life.end_ns < timeline->run.start_ns)
             continue;
-        thread->next_wait = thread->next_burst = 0;
+        thread->next_wait = thread->next_burst = thread->next_queue = 0;
         thread->life.end_ns = min_i64(thread->life.end_ns, end_ns);
         *MAP_GET(&kept, &thread->key) = *thread;
     }

@@ -21,6 +21,12 @@ struct timed_wait {
     bool is_own;                       // Its stack has some of the user's code.
 };
 
+// Tasks that wait for a lock on no thread, as goroutines do. There may be none.
+struct timed_queue {
+    struct timed_wait wait;
+    int64_t tasks;
+};
+
 // CPU time, or time in a CPU's queue, that was spent shortly before `at_ns`.
 struct burst {
     int64_t at_ns, time_ns;
@@ -41,13 +47,15 @@ struct timed_thread {
     bool serves;            // It compiles or collects garbage for a runtime.
     bool ticks;             // It is not the first, and does little but poll, as a heartbeat does.
     int64_t polls_until_ns; // The end of its last series of short sleeps.
-    ARRAY(struct timed_wait) waits; // In order of time, as the next.
+    ARRAY(struct timed_wait) waits; // In order of time, as the next two.
     ARRAY(struct burst) bursts;
+    ARRAY(struct timed_queue) queues; // A process's first thread has them.
 
-    size_t next_wait, next_burst; // These five are for sharing out.
-    int64_t owed_ns;              // Wall time that it has run for, and no burst has got yet.
-    stack_id waiter;              // Of the thread that last waited for it.
-    bool has_waiter_within;       // That thread is of the same process.
+    // The rest is for sharing out.
+    size_t next_wait, next_burst, next_queue;
+    int64_t owed_ns;        // Wall time that it has run for, and no burst has got yet.
+    stack_id waiter;        // Of the thread that last waited for it.
+    bool has_waiter_within; // That thread is of the same process.
 };
 
 static inline bool thread_is_first(const struct timed_thread *thread)

@@ -1,10 +1,12 @@
-// The goroutine that a Go program is waiting for while none of them runs.
+// The goroutines that a Go program is waiting for: one while none of them runs, and those that
+// stand at a mutex.
 #include "base/system/clock.h"
 #include "runtimes/go/program.h"
 #include "runtimes/task_finders.h"
 
 enum {
     MAX_GOROUTINES = 256, // The oldest and the newest, half each.
+    QUEUE_SAMPLE = 32,    // How many are looked at to estimate the queue at mutexes.
     TIME_SHARE = 10,      // Looking takes at most one part in this many of sonde's time.
 };
 
@@ -20,6 +22,7 @@ struct go_tasks {
     MAP(struct known_goroutine) known;
     struct waiting_task answer;
     int64_t next_ns;
+    int64_t next_search_ns; // For `all`.
 };
 
 struct go_slice {
@@ -68,8 +71,29 @@ static uint64_t find_all_goroutines(struct go_program *program)
     return 0;
 }
 
+// Empty until the runtime has started.
+static struct go_slice read_all_goroutines(struct go_tasks *tasks)
+{
+    int64_t now_ns = monotonic_ns();
+    if (!tasks->all && now_ns >= tasks->next_search_ns) {
+        tasks->all = find_all_goroutines(&tasks->program);
+        tasks->next_search_ns = now_ns + (monotonic_ns() - now_ns) * TIME_SHARE;
+    }
+    struct go_slice all;
+    remote_read(tasks->program.pid, tasks->all, sizeof all, &all);
+    return all;
+}
+
+static bool read_goroutine(struct go_tasks *tasks, const struct go_slice *all, uint64_t index,
+                           struct goroutine *out)
+{
+    uint64_t address = remote_word(tasks->program.pid, all->items + index * WORD);
+    return go_read_goroutine(&tasks->program, address, out);
+}
+
 enum goroutine_state {
     OF_NO_INTEREST, // It has ended, or is the runtime's own.
+    WAITS_FOR_LOCK,
     WAITS_FOR_GOROUTINES,
     WAITS_FOR_OUTSIDE,
     CAN_RUN,
@@ -87,6 +111,9 @@ static enum goroutine_state state_of(stack_id stack, enum awaited *awaited_out)
         {.prefix = "os.(*File).", .awaited = AWAITS_UNKNOWN},
     };
     static const char *const yields[] = {"runtime.asyncPreempt", "runtime.Gosched", NULL};
+    static const char *const locks[] = {"sync.runtime_SemacquireMutex",
+                                        "internal/sync.runtime_SemacquireMutex",
+                                        "sync.runtime_SemacquireRWMutex", NULL};
     struct slice leaf = stack ? atom_slice(frame_get(stack_leaf(stack))->function) : slice_of("");
     enum goroutine_state state = OF_NO_INTEREST;
     if (slice_is(leaf, "runtime.gopark"))
@@ -99,6 +126,10 @@ static enum goroutine_state state_of(stack_id stack, enum awaited *awaited_out)
         struct slice name = atom_slice(frame_get(stack_leaf(stack))->function);
         if (slice_is(name, "net.(*netFD).accept") || slice_is(name, "os/signal.loop"))
             return OF_NO_INTEREST;
+        if (name_starts_with_any(name, locks)) {
+            *awaited_out = AWAITS_LOCK;
+            return WAITS_FOR_LOCK;
+        }
         for (size_t i = 0; i < COUNT_OF(waits); i++) {
             if (slice_starts_with(name, waits[i].prefix)) {
                 *awaited_out = waits[i].awaited;
@@ -152,8 +183,7 @@ static struct waiting_task choose(struct go_tasks *tasks, const struct go_slice 
         if (i == MAX_GOROUTINES / 2 && all->length > MAX_GOROUTINES)
             i = all->length - MAX_GOROUTINES / 2;
         struct goroutine goroutine;
-        if (!go_read_goroutine(&tasks->program,
-                               remote_word(tasks->program.pid, all->items + i * WORD), &goroutine))
+        if (!read_goroutine(tasks, all, i, &goroutine))
             continue;
         if (!goroutine.sp && goroutine.thread)
             return (struct waiting_task){0};
@@ -184,15 +214,39 @@ static struct waiting_task read_waiting_task(void *state, int pid, int tid,
     int64_t now_ns = monotonic_ns();
     if (!tasks || now_ns < tasks->next_ns)
         return tasks ? tasks->answer : (struct waiting_task){0};
-    bool was_found = tasks->all;
-    tasks->all = tasks->all ?: find_all_goroutines(&tasks->program);
-    struct go_slice all;
-    remote_read(pid, tasks->all, sizeof all, &all);
-    if (!was_found && tasks->all)
-        now_ns = monotonic_ns();
+    struct go_slice all = read_all_goroutines(tasks);
+    now_ns = monotonic_ns();
     tasks->answer = choose(tasks, &all);
     tasks->next_ns = now_ns + (monotonic_ns() - now_ns) * TIME_SHARE;
     return tasks->answer;
+}
+
+static enum goroutine_state read_state(struct go_tasks *tasks, const struct go_slice *all,
+                                       uint64_t index, stack_id *stack_out)
+{
+    struct goroutine goroutine;
+    if (!read_goroutine(tasks, all, index, &goroutine) || !goroutine.sp)
+        return OF_NO_INTEREST;
+    *stack_out = examine(tasks, &goroutine).stack;
+    return state_of(*stack_out, &(enum awaited){0});
+}
+
+// A queue holds the program up only while the main goroutine stands in it, or waits for others.
+static struct lock_queue read_lock_queue(void *state, int pid)
+{
+    struct go_tasks *tasks = task_finder_of(state, pid);
+    struct go_slice all = tasks ? read_all_goroutines(tasks) : (struct go_slice){0};
+    stack_id stacks[QUEUE_SAMPLE];
+    enum goroutine_state first = all.length ? read_state(tasks, &all, 0, stacks) : OF_NO_INTEREST;
+    if (first == WAITS_FOR_LOCK)
+        return (struct lock_queue){.stack = stacks[0], .tasks = 1};
+    if (first != WAITS_FOR_GOROUTINES)
+        return (struct lock_queue){0};
+    size_t stride = (all.length + QUEUE_SAMPLE - 1) / QUEUE_SAMPLE, found = 0;
+    for (uint64_t i = task_in_turn(stride); i < all.length; i += stride)
+        found += read_state(tasks, &all, i, &stacks[found]) == WAITS_FOR_LOCK;
+    return (struct lock_queue){.stack = found ? stacks[task_in_turn(found)] : 0,
+                               .tasks = (int64_t)(found * stride)};
 }
 
 static void *create(UNUSED struct live_processes *processes)
@@ -206,4 +260,5 @@ const struct live_reader go_live_reader = {
     .create = create,
     .destroy = task_finders_destroy,
     .read_waiting_task = read_waiting_task,
+    .read_lock_queue = read_lock_queue,
 };

@@ -2,6 +2,7 @@
 // program, and costs the same however often the program blocks.
 #include "base/system/clock.h"
 #include "record/collectors/perf/watchers.h"
+#include "record/collectors/system/limits.h"
 #include "record/collectors/waits/threads.h"
 #include "record/session/signals.h"
 
@@ -25,8 +26,9 @@ enum {
 
 struct watched_process {
     pid_t key;
-    bool has_run;    // Any of its threads, since the last look.
-    bool is_running; // One of them is not blocked.
+    bool has_run; // Any of its threads, since the last look.
+    int64_t threads, running_threads;
+    bool has_lock_queue;
     atom executable;
     int64_t examined_ns; // When it was last searched for an interpreter.
 };
@@ -96,12 +98,20 @@ static pid_list find_new_processes(struct wait_sampler *sampler, const pid_list 
 static pid_list look_at_threads(struct wait_sampler *sampler)
 {
     pid_list stirred = {0};
+    ARRAY_EACH(process, &sampler->processes) {
+        process->has_run = false;
+        process->threads = process->running_threads = 0;
+    }
     ARRAY_EACH(thread, &sampler->threads) {
-        if (thread->descriptor < 0 || !thread_look(thread, &sampler->onlooker))
+        if (thread->descriptor < 0)
             continue;
         struct watched_process *process = MAP_GET(&sampler->processes, &thread->pid);
+        process->threads++;
+        if (!thread_look(thread, &sampler->onlooker))
+            continue;
         process->has_run = true;
-        process->is_running |= thread->descriptor >= 0 && !thread->is_blocked && !thread->is_zombie;
+        process->running_threads +=
+            thread->descriptor >= 0 && !thread->is_blocked && !thread->is_zombie;
         ARRAY_PUSH(&stirred, thread->key);
     }
     return stirred;
@@ -129,6 +139,27 @@ static void forget_ended(struct wait_sampler *sampler)
     sampler->processes = processes;
 }
 
+// Tasks that queue at a lock cost the run time only as far as there are idle cores for them.
+static void look_for_lock_queue(struct onlooker *onlooker, struct watched_process *process)
+{
+    struct session *session = onlooker->session;
+    int64_t idle_cores = 0;
+    if (process->threads > process->running_threads)
+        idle_cores = count_allowed_cores(process->key) - process->running_threads;
+    struct lock_queue queue = {0};
+    if (idle_cores > 0) {
+        queue = live_lock_queue_read(&onlooker->interpreted, &session->interpreted, process->key);
+        queue.tasks = min_i64(queue.tasks, idle_cores);
+    }
+    if (queue.tasks || process->has_lock_queue)
+        inbox_put(session->inbox, &(struct observation){.type = EVENT_LOCK_QUEUE,
+                                                        .pid = process->key,
+                                                        .tid = process->key,
+                                                        .at_ns = monotonic_ns(),
+                                                        .parts = {BYTES_OF(queue)}});
+    process->has_lock_queue = queue.tasks;
+}
+
 static void look(struct wait_sampler *sampler)
 {
     struct session *session = sampler->onlooker.session;
@@ -142,8 +173,8 @@ static void look(struct wait_sampler *sampler)
             look_for_interpreter(session, process);
         struct watched_thread *first = MAP_FIND(&sampler->threads, &process->key);
         if (first)
-            thread_look_for_task(first, &sampler->onlooker, process->is_running);
-        process->has_run = process->is_running = false;
+            thread_look_for_task(first, &sampler->onlooker, process->running_threads);
+        look_for_lock_queue(&sampler->onlooker, process);
     }
     ARRAY_EACH(pid, &changed)
         watch_process(sampler, *pid, true);
