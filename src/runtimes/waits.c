@@ -103,9 +103,9 @@ static bool keeps_timers(stack_id stack)
 enum awaited find_awaited(stack_id native, stack_id merged, struct call_wait by_call)
 {
     enum awaited awaited = by_call.awaited ?: search_stack(native, calls);
-    bool is_needed = awaited == AWAITS_NETWORK || awaited == AWAITS_DISK ||
-                     (awaited == AWAITS_TIMER && keeps_timers(merged));
-    if (!is_needed && runtimes_stack_is_idle(merged))
+    if ((awaited == AWAITS_TIMER || by_call.has_timeout) && keeps_timers(merged))
+        return AWAITS_TIMER;
+    if (awaited != AWAITS_NETWORK && awaited != AWAITS_DISK && runtimes_stack_is_idle(merged))
         return AWAITS_WORK;
     if (awaited != AWAITS_THREAD || (by_call.awaited && !by_call.is_futex))
         return awaited;

@@ -7,7 +7,8 @@
 // What a thread's system call shows. It is all zeroes if that is not known.
 struct call_wait {
     enum awaited awaited;
-    bool is_futex; // Only then can a wait for another thread be one for a lock.
+    bool is_futex;    // Only then can a wait for another thread be one for a lock.
+    bool has_timeout; // The futex has.
 };
 
 // `merged` is `native` with a runtime's frames.

@@ -385,7 +385,9 @@ static struct location locate_in_binary(struct module *module, uint64_t offset, 
     if (rule && rule->signal && ranges_find(&table->ranges, address + 1))
         return locate_in_table(table, offset + 1, shift);
 
-    if (binary->stripped && module->key.kind == MODULE_FILE && !module->problem)
+    // Go names its own functions, and those of C have unwind tables.
+    bool lacks_name = binary->stripped && (function || !is_go_binary(&binary->file));
+    if (module->key.kind == MODULE_FILE && !module->problem && lacks_name)
         module->problem = MODULE_STRIPPED;
     return (struct location){.symbol = 0,
                              .start = function ? function->start - shift : offset,

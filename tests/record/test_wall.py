@@ -117,8 +117,9 @@ def test_the_mutexes_of_a_jvm_are_not_the_programs_locks(build, library, found):
     assert rules(summary) == found
 
 
-def test_an_idle_worker_of_tokio_explains_a_wait_for_a_timer(build):
-    summary, _ = record(build("tokio_timer.cpp"))
+@pytest.mark.parametrize("flags", [[], ["-DWITH_IO"]])
+def test_an_idle_worker_of_tokio_explains_a_wait_for_a_timer(build, flags):
+    summary, _ = record(build("tokio_timer.cpp", *flags))
     assert seconds(summary["wall"], "part", "timer") == pytest.approx(0.5, rel=0.25)
 
 
@@ -172,6 +173,14 @@ def test_findings(build, as_nobody, mode, flags, rule, evidence):
         pytest.skip("it takes two cores")
     summary, _ = record(build("phases", "-g", *flags), mode, **as_nobody)
     assert rules(summary)[0] == rule and re.search(evidence, summary["findings"][0]["evidence"])
+
+
+@pytest.mark.parametrize(
+    ("mode", "rule"), [("calls", "small_system_calls"), ("faults", "page_faults")]
+)
+def test_a_hidden_kernel_is_judged_by_its_counts(build, as_nobody, mode, rule):
+    summary, _ = record(build("phases", "-g", "-static"), mode, **as_nobody)
+    assert rules(summary) == [rule]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

@@ -127,6 +127,19 @@ def test_nothing_waits_for_a_heartbeat(shop, user):
     assert not holding(stacks, shop.prefix + "heartbeat", "[waiting for a timer]")
 
 
+@each("node")
+def test_nothing_waits_for_a_heartbeat_that_keeps_node_running(shop, user):
+    record("--", *shop.command, 0, 1000, "timer", "keepAlive", status=7, **user)
+    assert holding(weights("metric = 'wall-clock'"), "fetchPrices") > 0.7e9
+
+
+def test_a_ticker_does_not_hide_what_a_child_of_go_waits_for(make, user):
+    make("go", "build", "-ldflags=-s -w", "-o", "ticking", "./ticker")
+    record("--", "./ticking", **user)
+    stacks = weights("metric = 'wall-clock'")
+    assert holding(stacks, "main.main", "[process sleep]", "[waiting for a timer]") > 0.4e9
+
+
 def test_a_go_worker_that_sleeps_in_a_loop_is_no_heartbeat(make, user):
     make("go", "build", "-ldflags=-s -w", "-o", "pooled", "./pool")
     record("--", "./pooled", **user)

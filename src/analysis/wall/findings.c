@@ -10,6 +10,7 @@
 
 #define MIN_STAKE_NS (100 * MILLISECOND)
 #define MIN_SERIAL_NS SECOND
+#define MAX_FAULT_NS (20 * MICROSECOND) // In a virtual machine, whose host must find the page too.
 
 enum {
     MIN_STAKE_PCT = 15,
@@ -24,7 +25,8 @@ struct review {
     const struct model *model;
     struct own_code own;
     int64_t total_ns;
-    int64_t own_ns; // Without waiting for a core, so that a busy machine hides no finding.
+    int64_t own_ns;         // Without waiting for a core, so that a busy machine hides no finding.
+    bool has_hidden_faults; // The kernel time that no sample saw is most likely in page faults.
     finding_list *findings;
 };
 
@@ -98,8 +100,26 @@ static bool frame_is_named(const struct frame *frame, const char *names)
     return frame->function && call_is_listed(names, atom_slice(frame->function));
 }
 
-static bool is_fault(stack_id stack, UNUSED const void *argument)
+static bool is_hidden(stack_id stack, UNUSED const void *argument)
 {
+    return stack &&
+           slice_is(atom_slice(frame_get(stack_leaf(stack))->function), HIDDEN_KERNEL_MARK);
+}
+
+// The kernel counts faults, reads and writes even where nothing may sample it.
+static bool faults_explain_hidden_time(const struct review *review)
+{
+    int64_t faults = counter_total(review->model, "program.page_faults");
+    SCOPED(places_deinit) struct places hidden = select_places(review, is_hidden, NULL);
+    return faults > counter_total(review->model, "program.io_calls") && faults >= MANY_FAULTS &&
+           hidden.time_ns / faults <= MAX_FAULT_NS;
+}
+
+static bool is_fault(stack_id stack, const void *argument)
+{
+    const struct review *review = argument;
+    if (is_hidden(stack, NULL))
+        return review->has_hidden_faults;
     if (wall_part_of(stack) != PART_KERNEL && wall_part_of(stack) != AWAITS_DISK)
         return false;
     return has_frame(stack, frame_is_named, "asm_exc_page_fault page_fault do_mem_abort") ||
@@ -295,7 +315,9 @@ static void find_small_calls(const struct review *review)
 {
     int64_t calls = counter_total(review->model, "program.io_calls"),
             bytes = counter_total(review->model, "program.io_bytes");
-    SCOPED(places_deinit) struct places places = select_places(review, is_system_call, NULL);
+    SCOPED(places_deinit)
+    struct places places = select_places(review, is_system_call, review),
+                  hidden = select_places(review, is_hidden, NULL);
     struct finding finding = {
         .rule = "system_calls",
         .headline = atom_printf("System calls take %s of the time",
@@ -312,6 +334,11 @@ static void find_small_calls(const struct review *review)
         finding.advice = "Buffer them, and flush less often.";
     } else if (bytes > 0 && bytes >= places.time_ns / 4) {
         return; // The kernel is moving 250 MB a second or more, which is no waste.
+    } else if (hidden.time_ns > places.time_ns / 2) {
+        finding.headline = atom_printf("System calls or page faults take %s of the time",
+                                       format_share(places.time_ns, review->total_ns).text);
+        finding.advice = "sonde could not see into the kernel to tell which. `sonde record "
+                         "--syscalls` and then `sonde calls` count the calls.";
     }
     report(review, &places, finding);
 }
@@ -321,7 +348,7 @@ static void find_page_faults(const struct review *review)
     int64_t faults = counter_total(review->model, "program.page_faults");
     if (faults < MANY_FAULTS)
         return;
-    SCOPED(places_deinit) struct places places = select_places(review, is_fault, NULL);
+    SCOPED(places_deinit) struct places places = select_places(review, is_fault, review);
     report(
         review, &places,
         (struct finding){
@@ -465,6 +492,7 @@ void find_wall_problems(const struct model *model, finding_list *findings)
     SCOPED(places_deinit)
     struct places queued = select_places(&review, is_in_part, &(int){AWAITS_CORE});
     review.own_ns = review.total_ns - queued.time_ns;
+    review.has_hidden_faults = faults_explain_hidden_time(&review);
     size_t before = findings->count;
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         rules[i](&review);

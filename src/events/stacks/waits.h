@@ -45,6 +45,7 @@ bool wait_mark_read(stack_id stack, enum awaited *awaited_out);
 #define UNACCOUNTED_MARK "[not accounted for]"
 // Where the kernel's own frames are hidden, this tells a fault from a system call.
 #define FAULT_MARK "[page fault]"
+#define HIDDEN_KERNEL_MARK "[kernel, caller unknown]" // It may be either.
 
 // For a name that is no symbol, such as those.
 stack_id stack_push_mark(stack_id stack, atom name, uint32_t flags);

@@ -4,7 +4,6 @@
 
 #include "base/text/units.h"
 
-#define IN_KERNEL "[kernel, caller unknown]"
 #define TICK_NS (10 * MILLISECOND) // The longest that a timer's sample can be late.
 
 enum {
@@ -57,7 +56,7 @@ static int64_t place_in_threads(struct digest *digest, const struct digested_pro
         if (thread->pid != process->key)
             continue;
         int64_t part_ns = min_i64(thread->hidden_ns - thread->placed_ns, time_ns);
-        write_unplaced(digest, process, thread->key, IN_KERNEL, part_ns, at_ns);
+        write_unplaced(digest, process, thread->key, HIDDEN_KERNEL_MARK, part_ns, at_ns);
         thread->placed_ns += part_ns;
         time_ns -= part_ns;
     }
@@ -76,8 +75,8 @@ static void place(struct digest *digest, struct digested_process *process, int64
     int64_t rest_ns = time_ns - brief_ns;
     if (blind)
         rest_ns = place_in_threads(digest, process, rest_ns, at_ns);
-    write_unplaced(digest, process, process->key, blind ? IN_KERNEL : "[not sampled]", rest_ns,
-                   at_ns);
+    write_unplaced(digest, process, process->key, blind ? HIDDEN_KERNEL_MARK : "[not sampled]",
+                   rest_ns, at_ns);
     cpu->brief_ns -= brief_ns;
     cpu->unplaced_ns += time_ns;
 }

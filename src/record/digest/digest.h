@@ -70,6 +70,7 @@ struct absence {
     pid_t joined;    // The thread whose end it may be waiting for, or 0.
     atom name;       // The thread's, where nothing else tells it.
     bool is_sampled; // Its stack is then written with a mark for `awaited`.
+    bool is_task;    // The stack is that of a runtime's task.
     int64_t seen_ns; // See `seen_after_ns` of a sample; or 0.
     // A runtime's frames that were read late hold only if the thread was still away by then.
     int64_t read_late_ns;
@@ -79,7 +80,8 @@ struct absence {
 struct known_wait {
     struct known_wait_key {
         stack_id native, merged;
-        uint16_t by_call, is_futex; // A struct call_wait, without its padding.
+        uint16_t by_call; // These three are a struct call_wait, without its padding.
+        bool is_futex, has_timeout;
     } key;
     enum awaited awaited;
     bool is_known;

@@ -48,11 +48,12 @@ static struct absence absence_of(struct digest *digest, const struct observation
     if (maps_unsure && digest_found_new_mappings(digest, event->pid))
         native = digest_native_stack(digest, event);
     stack_id stack = digest_merged_stack(digest, event, native);
-    struct known_wait *known =
-        MAP_GET(&digest->known_waits, (&(struct known_wait_key){.native = native,
-                                                                .merged = stack,
-                                                                .by_call = by_call.awaited,
-                                                                .is_futex = by_call.is_futex}));
+    struct known_wait *known = MAP_GET(
+        &digest->known_waits, (&(struct known_wait_key){.native = native,
+                                                        .merged = stack,
+                                                        .by_call = by_call.awaited,
+                                                        .is_futex = by_call.is_futex,
+                                                        .has_timeout = by_call.has_timeout}));
     if (!known->is_known) {
         known->awaited = find_awaited(native, stack, by_call);
         known->is_known = true;
@@ -109,6 +110,7 @@ void digest_seen_blocked(struct digest *digest, const struct observation *event)
     end_absence(digest, absence, blocked.since_ns);
     *absence = absence_of(digest, event, blocked.since_ns, blocked.wait, blocked.maps_unsure);
     if (blocked.task) {
+        absence->is_task = true;
         absence->stack = blocked.task;
         absence->awaited = blocked.wait.awaited;
     }

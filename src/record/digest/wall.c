@@ -70,7 +70,7 @@ void wall_add_run_time(struct digest *digest, const struct observation *event)
         return;
     thread->hidden_ns += hidden_ns;
     thread->pid = event->pid;
-    stack_id stack = stack_push_mark(0, atom_of_string("[kernel, caller unknown]"), FRAME_UNPLACED);
+    stack_id stack = stack_push_mark(0, atom_of_string(HIDDEN_KERNEL_MARK), FRAME_UNPLACED);
     if (hidden_ns > run_ns / 2)
         thread->last_stack = stack;
     wall_add_burst(digest, event, stack, hidden_ns);
@@ -95,6 +95,7 @@ void wall_add_wait(struct digest *digest, const struct absence *absence, int64_t
                    .span = span,
                    .stack = absence->stack,
                    .awaited = absence->awaited,
+                   .is_task = absence->is_task,
                    .joined_tid = absence->joined,
                });
 }

@@ -114,6 +114,21 @@ static void find_series(struct sweep *sweep, struct timed_thread *thread)
     thread->ticks = !thread_is_first(thread) && polled_ns > life_ns / 4 * 3;
 }
 
+// A runtime's thread may wake for other tasks while one of them goes on waiting for a child.
+static void join_waits_for_children(const struct own_code *own, struct timed_thread *thread)
+{
+    const struct timed_wait *later = NULL;
+    for (size_t i = thread->waits.count; i > 0; i--) {
+        struct timed_wait *wait = &thread->waits.items[i - 1];
+        if (wait->awaited != AWAITS_CHILD)
+            continue;
+        if (later && (later->is_task || wait->is_task) &&
+            named_own_part(own, later->stack) == named_own_part(own, wait->stack))
+            wait->series_end_ns = later->series_end_ns;
+        later = wait;
+    }
+}
+
 // A runtime's own threads have their purpose as their outermost frame, in brackets. A stack that
 // was cut short may begin with any function.
 static bool serves_runtime(stack_id stack)
@@ -143,6 +158,7 @@ static void prepare_thread(struct sweep *sweep, struct timed_thread *thread)
     for (size_t i = 0; i < thread->bursts.count && !thread->leads && !thread->serves; i++)
         thread->serves = serves_runtime(thread->bursts.items[i].stack);
     find_series(sweep, thread);
+    join_waits_for_children(&sweep->sharing->own, thread);
     link_joins(sweep, thread);
 }
 
@@ -278,7 +294,7 @@ static void give_to_mark(struct sweep *sweep, const struct timed_thread *thread,
 static void pay_rest(struct sweep *sweep, struct timed_thread *thread)
 {
     bool is_little = thread->owed_ns <= 2 * sweep->sharing->period_ns + TICK_NS;
-    const char *why = thread->is_blind ? "[kernel, caller unknown]" : UNACCOUNTED_MARK;
+    const char *why = thread->is_blind ? HIDDEN_KERNEL_MARK : UNACCOUNTED_MARK;
     if (is_little)
         why = thread->bursts.count ? "[not sampled]" : "[threads too short to sample]";
     int64_t cpu_ns = min_i64(thread->owed_ns, thread->unsampled_ns);

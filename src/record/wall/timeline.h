@@ -13,12 +13,14 @@ struct timed_wait {
     struct span span; // It ends at INT64_MAX while it lasts.
     stack_id stack;   // Without its mark.
     enum awaited awaited;
+    bool is_task;     // The stack is that of a runtime's task.
     pid_t joined_tid; // The thread whose end it may be waiting for, or 0.
 
     const struct timed_thread *joined; // That thread, if there is one.
     bool polls;                        // It is one of a series of short sleeps ...
-    int64_t series_end_ns;             // ... which ends then. Else this is its own end.
-    bool is_own;                       // Its stack has some of the user's code.
+    int64_t
+        series_end_ns; // ... which ends then. Else this is its own end, or that of its last piece.
+    bool is_own;       // Its stack has some of the user's code.
 };
 
 // Tasks that wait for a lock on no thread, as goroutines do. There may be none.

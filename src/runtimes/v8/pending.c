@@ -182,6 +182,7 @@ static bool is_pending_timeout(struct v8_heap *heap, const uint64_t *words)
 static struct timer timer_of(const uint64_t *words)
 {
     return (struct timer){.callback = words[TIMEOUT_CALLBACK],
+                          .start = words[TIMEOUT_START],
                           .is_background = words[TIMEOUT_REFERENCED] == words[TIMEOUT_DESTROYED]};
 }
 
@@ -279,10 +280,12 @@ static void link_awaiters(struct search *search)
     }
     ARRAY_EACH(timer, &search->found.timers) {
         struct suspended *awaiter = awaiter_of(search, timer->callback);
-        if (awaiter && timer->is_background)
+        if (awaiter && timer->is_background) {
             awaiter->is_background = true;
-        else if (awaiter)
+        } else if (awaiter) {
             awaiter->awaits_timer = true;
+            awaiter->timer_start = timer->start;
+        }
     }
 }
 

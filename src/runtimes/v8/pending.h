@@ -11,11 +11,12 @@ struct suspended {
     uint64_t promise; // Of its result.
     uint64_t awaiter; // The key of the function that awaits this one, or 0.
     bool awaits_another, awaits_timer;
-    bool is_background; // It awaits a timer that does not keep the program running.
+    uint64_t timer_start; // It tells one timer from the next.
+    bool is_background;   // It awaits a timer that does not keep the program running.
 };
 
 struct timer {
-    uint64_t callback;
+    uint64_t callback, start;
     bool is_background;
 };
 

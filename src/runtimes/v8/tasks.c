@@ -8,13 +8,22 @@
 
 enum {
     MAX_DEPTH = 64,
+    MIN_BEATS = 3,
     TIME_SHARE = 4, // Searching takes at most one part in this many of sonde's time.
+};
+
+// How many timers have been awaited in one place.
+struct beats {
+    stack_id key;
+    uint64_t last_start;
+    int64_t count;
 };
 
 struct node_tasks {
     struct js_code code;
     struct js_pending pending;
     ARRAY(struct waiting_task) answers;
+    MAP(struct beats) beats;
     bool has_async_answers;
     enum awaited outside;
     struct text schedule; // The thread's counts when they were found. They change if it runs.
@@ -27,6 +36,7 @@ static void detach(void *state)
     js_code_deinit(&tasks->code);
     js_pending_deinit(&tasks->pending);
     array_deinit(&tasks->answers);
+    map_deinit(&tasks->beats);
     text_deinit(&tasks->schedule);
     free(tasks);
 }
@@ -109,6 +119,43 @@ static void add_answer(struct node_tasks *tasks, stack_id stack, enum awaited aw
         ARRAY_PUSH(&tasks->answers, (struct waiting_task){.stack = stack, .awaited = awaited});
 }
 
+static void count_beat(struct node_tasks *tasks, stack_id stack, uint64_t timer_start)
+{
+    struct beats *beats = MAP_GET(&tasks->beats, &stack);
+    beats->count += timer_start != beats->last_start;
+    beats->last_start = timer_start;
+}
+
+static bool have_same_root(stack_id one, stack_id other)
+{
+    while (stack_caller(one))
+        one = stack_caller(one);
+    while (stack_caller(other))
+        other = stack_caller(other);
+    return frame_get(stack_leaf(one))->function == frame_get(stack_leaf(other))->function;
+}
+
+// A heartbeat sleeps in one place several times as often as a function that does not await it.
+static bool is_heartbeat(struct node_tasks *tasks, stack_id stack)
+{
+    int64_t count = MAP_GET(&tasks->beats, &stack)->count;
+    ARRAY_EACH(other, &tasks->answers)
+        if (count >= MIN_BEATS * max_i64(MAP_GET(&tasks->beats, &other->stack)->count, 1) &&
+            !have_same_root(stack, other->stack))
+            return true;
+    return false;
+}
+
+static void drop_heartbeats(struct node_tasks *tasks)
+{
+    typeof(tasks->answers) kept = {0};
+    ARRAY_EACH(answer, &tasks->answers)
+        if (!is_heartbeat(tasks, answer->stack))
+            ARRAY_PUSH(&kept, *answer);
+    array_deinit(&tasks->answers);
+    tasks->answers = kept;
+}
+
 // The suspended functions that await no other; or if there are none, the callbacks of timers.
 static void find_answers(struct node_tasks *tasks, enum awaited outside)
 {
@@ -117,8 +164,12 @@ static void find_answers(struct node_tasks *tasks, enum awaited outside)
     ARRAY_EACH(task, &tasks->pending.suspended) {
         if (task->awaits_another || (task->is_background && !task->awaits_timer))
             continue;
-        add_answer(tasks, stack_of(tasks, task, 0), task->awaits_timer ? AWAITS_TIMER : otherwise);
+        stack_id stack = stack_of(tasks, task, 0);
+        if (task->awaits_timer)
+            count_beat(tasks, stack, task->timer_start);
+        add_answer(tasks, stack, task->awaits_timer ? AWAITS_TIMER : otherwise);
     }
+    drop_heartbeats(tasks);
     tasks->outside = outside;
     tasks->has_async_answers = tasks->answers.count;
     if (tasks->answers.count)

@@ -39,12 +39,20 @@ async function heartbeat() {
   for (;;) await new Promise((resolve) => setTimeout(resolve, 150).unref());
 }
 
+let isDone = false;
+
+async function keepAlive() {
+  while (!isDone) await waits.timer(20);
+}
+
 async function main([busy, idle = 0, kind = "timer", background]) {
   if (background === "heartbeat") heartbeat();
+  if (background === "keepAlive") keepAlive();
   const watchdog = background === "watchdog" && setTimeout(process.abort, 600000);
   rankOffers(Number(busy)); // MARK main
   await Promise.all([fetchPrices(kind, Number(idle))]);
   clearTimeout(watchdog);
+  isDone = true;
   process.exitCode = 7;
 }
 

@@ -123,7 +123,8 @@ static bool report_wait(struct watched_thread *thread, struct onlooker *onlooker
         .since_ns = since_ns,
         .wait = {.awaited = blocked_call_awaits(thread->key, call, status->state == 'D',
                                                 status->threads == 1),
-                 .is_futex = call->number == SYS_futex},
+                 .is_futex = call->number == SYS_futex,
+                 .has_timeout = call->number == SYS_futex && call->arguments[3]},
         .joined = blocked_call_joins(call),
         .maps_unsure = !session_follows_tasks(session)};
     const uint64_t registers[] = {call->stack_pointer, call->program_counter};
