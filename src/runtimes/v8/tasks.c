@@ -122,7 +122,7 @@ static void add_answer(struct node_tasks *tasks, stack_id stack, enum awaited aw
 static void count_beat(struct node_tasks *tasks, stack_id stack, uint64_t timer_start)
 {
     struct beats *beats = MAP_GET(&tasks->beats, &stack);
-    beats->count += timer_start != beats->last_start;
+    beats->count += !beats->count || timer_start != beats->last_start;
     beats->last_start = timer_start;
 }
 
@@ -135,12 +135,17 @@ static bool have_same_root(stack_id one, stack_id other)
     return frame_get(stack_leaf(one))->function == frame_get(stack_leaf(other))->function;
 }
 
-// A heartbeat sleeps in one place several times as often as a function that does not await it.
-static bool is_heartbeat(struct node_tasks *tasks, stack_id stack)
+static int64_t beats_of(const struct node_tasks *tasks, stack_id stack)
 {
-    int64_t count = MAP_GET(&tasks->beats, &stack)->count;
+    const struct beats *beats = MAP_FIND(&tasks->beats, &stack);
+    return beats ? beats->count : 1;
+}
+
+// A heartbeat sleeps in one place several times as often as a function that does not await it.
+static bool is_heartbeat(const struct node_tasks *tasks, stack_id stack)
+{
     ARRAY_EACH(other, &tasks->answers)
-        if (count >= MIN_BEATS * max_i64(MAP_GET(&tasks->beats, &other->stack)->count, 1) &&
+        if (beats_of(tasks, stack) >= MIN_BEATS * beats_of(tasks, other->stack) &&
             !have_same_root(stack, other->stack))
             return true;
     return false;
