@@ -137,6 +137,14 @@ def test_a_thread_in_a_delicate_place_is_waited_for(build, place):
         assert sonde.returncode == 0 and "libsonde" in maps(stuck.pid)
 
 
+def test_a_thread_that_is_only_ever_stopped_after_a_system_call(build):
+    with started(build("reader")) as reader:
+        run("record", "--heap", "-p", reader.pid, "--duration=1ms")
+        assert "libsonde" in maps(reader.pid)
+        reader.terminate()
+        assert reader.stdout.read() == "right\n"
+
+
 @pytest.mark.parametrize("call", ["epoll", "poll", "deep", "sleep", "suspend"])
 def test_a_wait_is_not_disturbed(build, call):
     with started(build("waiter"), call) as waiter:

@@ -73,10 +73,15 @@ static bool handles_signal(const code_list *frames)
 }
 
 // The C library has no names for its allocator's inner functions, so none of its frames is trusted,
-// but for those that start the thread and those of a call in which it sleeps.
-static bool frames_are_safe(const struct target *target, const code_list *frames, bool is_asleep)
+// but for those that start the thread, those of a call in which it sleeps, and a system call's
+// wrapper. A thread that makes many calls is hardly ever stopped anywhere else.
+static bool frames_are_safe(const struct target *target, const code_list *frames,
+                            const struct held_thread *thread)
 {
+    bool is_asleep = thread_is_asleep(thread);
     size_t first = 0, end = frames->count;
+    if (end && frames->items[0].module == target->libc && thread_has_finished_call(thread))
+        first++;
     while (is_asleep && first < end && frames->items[first].module == target->libc)
         first++;
     // The first thread begins in the program's `_start`.
@@ -101,5 +106,5 @@ bool is_at_safe_point(const struct target *target, const struct held_thread *thr
     snapshot.stack = stack;
     SCOPED(array_deinit) code_list frames = {0};
     return unwind(&target->space, &snapshot, &frames) && !handles_signal(&frames) &&
-           frames_are_safe(target, &frames, thread_is_asleep(thread));
+           frames_are_safe(target, &frames, thread);
 }

@@ -161,6 +161,13 @@ bool thread_is_asleep(const struct held_thread *thread)
            result == RESTART_WITH_REMAINING_TIME;
 }
 
+bool thread_has_finished_call(const struct held_thread *thread)
+{
+    int64_t number = (int64_t)thread->registers.orig_rax;
+    return number >= 0 && number != SYS_futex && number != SYS_clone && number != SYS_fork &&
+           number != SYS_vfork;
+}
+
 struct snapshot thread_snapshot(const struct held_thread *thread)
 {
     const struct user_regs_struct *r = &thread->registers;
@@ -355,6 +362,11 @@ void thread_release(UNUSED const struct held_thread *thread)
 }
 
 bool thread_is_asleep(UNUSED const struct held_thread *thread)
+{
+    return false;
+}
+
+bool thread_has_finished_call(UNUSED const struct held_thread *thread)
 {
     return false;
 }

@@ -28,6 +28,8 @@ void thread_release(const struct held_thread *thread);
 
 // Whether it was woken from a system call, other than a wait for one of the C library's locks.
 bool thread_is_asleep(const struct held_thread *thread);
+// Whether it is just back from a system call, other than one that takes a lock or makes a task.
+bool thread_has_finished_call(const struct held_thread *thread);
 // Without a stack.
 struct snapshot thread_snapshot(const struct held_thread *thread);
 
