@@ -173,6 +173,15 @@ def test_size_is_bounded_by_boxes_and_rows():
     assert max(len(box.path[-1]) for box in boxes) == 100000
 
 
+@pytest.mark.parametrize("minwidth", [0, 0.001, 0.01])
+def test_a_full_graph_keeps_the_widest_boxes(minwidth):
+    """30,000 boxes differ in width by under a third, so a rough cut would lose most of them."""
+    text = "".join(f"f{number} {100000 + number}\n" for number in range(30000))
+    boxes = parse_flame(run("flame", write(text), "--minwidth", minwidth).stdout)
+    kept = sorted(int(box.path[-1][1:]) for box in boxes if box.path[-1] != "all")
+    assert 19990 < len(kept) < 20000 and kept == list(range(30000 - len(kept), 30000))
+
+
 def test_a_long_name_is_written_once():
     name = f"f<{'argument, ' * 1000}needle>"
     svg = run("flame", write("".join(f"caller{i};{name} 1\n" for i in range(50)))).stdout

@@ -101,6 +101,23 @@ static void add_trees(const struct plan *plan, int64_t boxes)
         add_tree(plan, "vanished", flame->boxes.items[0].width, true);
 }
 
+static int widest_first(const void *first, const void *second)
+{
+    double one = *(const double *)first, other = *(const double *)second;
+    return (one < other) - (one > other);
+}
+
+// No box is wider than its parent, so the widest ones form a tree. The two roots are always drawn.
+static double least_share_that_fits(const struct flame *flame)
+{
+    SCOPED(array_deinit) ARRAY(double) widths = {0};
+    ARRAY_RESERVE(&widths, flame->boxes.count);
+    ARRAY_EACH(box, &flame->boxes)
+        ARRAY_PUSH(&widths, box->width);
+    ARRAY_SORT(&widths, widest_first);
+    return nextafter(widths.items[MAX_FLAME_BOXES - 2], INFINITY);
+}
+
 void flame_init(struct flame *flame, const struct call_tree *tree,
                 const struct flame_options *options)
 {
@@ -120,10 +137,12 @@ void flame_init(struct flame *flame, const struct call_tree *tree,
     if (vanished)
         plan.whole += plan.base_scale * (double)vanished[0].value;
 
-    // This ends, since boxes wider than a twentieth cannot be too many for the rows there are.
     int64_t boxes = count_boxes(&plan);
-    for (add_trees(&plan, boxes); flame->boxes.count > MAX_FLAME_BOXES; add_trees(&plan, boxes))
-        plan.least_share = fmax(plan.least_share * 1.25, 1e-6);
+    add_trees(&plan, boxes);
+    if (flame->boxes.count > MAX_FLAME_BOXES) {
+        plan.least_share = least_share_that_fits(flame);
+        add_trees(&plan, boxes);
+    }
 }
 
 void flame_deinit(struct flame *flame)
