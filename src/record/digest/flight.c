@@ -5,6 +5,7 @@
 #include "record/digest/digest.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
@@ -266,6 +267,7 @@ void flight_advance(struct digest *digest)
     digest->writer.error = digest->writer.error ?: begin_segment(digest);
     drop_segments(flight, digest->now_ns);
     digest_forget_ended(digest, flight->segments.items->start_ns);
+    malloc_trim(0); // What a backlog took lies between blocks that stay.
 }
 
 bool flight_finish(struct digest *digest)

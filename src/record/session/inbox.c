@@ -5,6 +5,7 @@
 
 enum {
     MAX_WAITING_BYTES = 48 << 20,
+    SPARE_BYTES = 2 << 20, // A buffer may always keep that much room.
 };
 
 struct event_header {
@@ -116,6 +117,11 @@ bool inbox_take(struct inbox *inbox, struct text *events)
     bool taken = inbox->round_ended;
     struct text spare = *events;
     *events = inbox->events;
+    // A backlog must not leave its memory behind for the rest of a long recording.
+    if (spare.capacity > SPARE_BYTES + 4 * events->count) {
+        text_deinit(&spare);
+        spare = (struct text){0};
+    }
     text_clear(&spare);
     text_add(&spare, slice_from(text_slice(events), inbox->round_bytes));
     events->count = inbox->round_bytes;
