@@ -15,6 +15,7 @@
 enum {
     SEGMENTS_IN_A_WINDOW = 8,
     KEPT_SNAPSHOTS = 10,
+    LARGE_BLOCK_BYTES = 1 << 20,
 };
 
 void flight_keep_thread(struct flight *flight, const struct thread_name *name)
@@ -113,6 +114,8 @@ struct error *flight_start(struct digest *digest, const struct record_options *o
     if (fstat(digest->writer.descriptor, &status) != 0 || !S_ISREG(status.st_mode))
         return error_new("--last keeps its files beside the capture, so %s must be a plain file",
                          digest->writer.path);
+    // Left to itself, glibc raises this after a backlog, and then keeps the memory of the next.
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
     digest->flight = (struct flight){.window_ns = options->last_ns,
                                      .output = digest->writer.descriptor,
                                      .options = options,
@@ -267,7 +270,6 @@ void flight_advance(struct digest *digest)
     digest->writer.error = digest->writer.error ?: begin_segment(digest);
     drop_segments(flight, digest->now_ns);
     digest_forget_ended(digest, flight->segments.items->start_ns);
-    malloc_trim(0); // What a backlog took lies between blocks that stay.
 }
 
 bool flight_finish(struct digest *digest)
