@@ -1,5 +1,7 @@
 #include "analysis/statistics.h"
 
+#include "base/containers/radix_sort.h"
+
 #include <math.h>
 
 static int ascending(const void *a, const void *b)
@@ -7,11 +9,23 @@ static int ascending(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
+static void sort_ascending(real_list *values)
+{
+    // The bits of numbers without a sign are in the order of the numbers.
+    bool any_signed = false;
+    ARRAY_EACH(value, values)
+        any_signed |= signbit(*value) != 0;
+    if (any_signed)
+        ARRAY_SORT(values, ascending);
+    else
+        radix_sort(values->items, values->count, sizeof *values->items);
+}
+
 double quantile(real_list *values, double fraction)
 {
     if (!values->count)
         return NAN;
-    ARRAY_SORT(values, ascending);
+    sort_ascending(values);
     double at = fraction * (double)(values->count - 1);
     size_t below = (size_t)at, above = min_size(below + 1, values->count - 1);
     return values->items[below] +

@@ -49,9 +49,14 @@ static inline int64_t span_duration(struct span span)
     return span.start_ns == NO_TIME ? UNKNOWN : span.end_ns - span.start_ns;
 }
 
+static inline int64_t span_middle(struct span span)
+{
+    return span.start_ns + span_duration(span) / 2;
+}
+
 // Whether a call that starts no earlier than `outer` lies inside it. Times are rounded, so a call
 // may stick out of its parent or into its neighbour: its middle decides.
 static inline bool span_holds(struct span outer, struct span inner)
 {
-    return inner.start_ns + span_duration(inner) / 2 < outer.end_ns;
+    return span_middle(inner) < outer.end_ns;
 }

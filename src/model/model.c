@@ -66,6 +66,7 @@ void model_init(struct model *model, const struct query *query)
     *model = (struct model){
         .sink = {.calls = take_calls, .samples = take_samples, .row = take_row, .heap = take_heap},
         .query = query,
+        .threads = query->threads,
         .run = UNKNOWN_RUN,
         .extent = NO_SPAN,
     };

@@ -38,6 +38,7 @@ enum table_id {
 struct model {
     struct sink sink;
     const struct query *query; // NULL once it is complete.
+    int threads;               // That an analysis of it may use.
     struct run run;
     struct span extent; // From the first call to the end of the last, or NO_SPAN.
     atom_list cautions; // Warnings about this query, which are not stored with the run.

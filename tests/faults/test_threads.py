@@ -1,12 +1,15 @@
 """Every path that uses threads gives what one thread does. `make stress` runs this under TSan."""
 
 import gzip
+import random
 import subprocess
 from pathlib import Path
 
+import pfw
 import pytest
 import samples
-from harness import ROOT, run, sql
+from gpu_files import training
+from harness import ROOT, run, sql, tables
 from samples import SAMPLES
 
 
@@ -34,6 +37,54 @@ def test_every_format_at_once():
 def test_layers_and_coverage():
     traces = ROOT / "examples/training/traces"
     same_on_any_threads("io", traces / "base", traces / "selective", "--run-busy", "--since", "1ms")
+
+
+def nested_calls(chance, pid, start, end, parent=None):
+    """Each call with its parent. No two of a process start together."""
+    while start < end - 2:
+        duration = chance.randint(1, min(end - start - 1, (end - start) // 3 + 2))
+        call = pfw.call("work", start, duration, cat="app", pid=pid)
+        yield from nested_calls(chance, pid, start + 1, start + duration, call)
+        yield call, parent
+        start += duration + chance.randint(0, 2)
+
+
+def test_ids_and_parents_when_threads_share_out_the_time():
+    chance = random.Random(1)
+    family = [pair for pid in (1, 2) for pair in nested_calls(chance, pid, pid * 999, 450_000)]
+    assert len(family) > 200_000  # Enough for six threads.
+    pfw.write("run.pfw", [call for call, _ in family])
+    family.sort(key=lambda pair: (pair[0]["ts"], pair[0]["pid"]))
+    ids = {id(call): str(number) for number, (call, _) in enumerate(family, 1)}
+    slowest = sorted(family, key=lambda pair: -pair[0]["dur"])[:20_000]
+    rows = tables("calls", "--slowest", 20_000, "run.pfw", "-j6")["slowest"]
+    assert [(row["event_id"], row["parent_id"]) for row in rows] == [
+        (ids[id(call)], ids.get(id(parent))) for call, parent in slowest
+    ]
+    assert sum("sonde.process" in (row["labels"] or "") for row in rows) == 2
+    same_on_any_threads("report", "run.pfw", "-q")
+
+
+def test_calls_that_overlap_or_start_together_in_any_order():
+    chance = random.Random(2)
+    calls = [
+        pfw.call(
+            f"f{i % 50}", chance.randrange(60_000), int(chance.paretovariate(0.8)), "app", i % 3 + 1
+        )
+        for i in range(210_000)
+    ]
+    pfw.write("run.pfw", calls)
+    same_on_any_threads("calls", "--slowest", 20_000, "run.pfw", "--format", "csv")
+    same_on_any_threads("report", "run.pfw", "-q", "--since", "10ms")
+
+
+def test_the_recordings_of_several_gpus():
+    for rank in range(7):
+        training(rank=rank, gemm=100 + 10 * rank).write(f"ranks/{rank}.json")
+    (kernel,) = tables("gpu", "ranks", "-j4")["kernels"]
+    assert (kernel["count"], kernel["time_ns"], kernel["p50_ns"]) == (28, 28 * 130_000, 130_000)
+    same_on_any_threads("gpu", "ranks", "--format", "json")
+    same_on_any_threads("report", "ranks", "-q")
 
 
 def test_the_recorders_threads():

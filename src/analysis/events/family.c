@@ -73,7 +73,7 @@ static struct error *find_event(const struct model *model, struct cell_reader *c
             break; // No other has its number.
     }
     TRY(error_take(&cursor.error));
-    if (!cursor.count)
+    if (!cursor.state.count)
         return refuse_totals(model);
     if (best == FITS_NOT)
         return error_new(
@@ -115,9 +115,9 @@ struct kin_group {
         uint64_t trace; // A hash, if the roots are linked.
         int64_t number; // Of the root, if it is not.
     } key;
-    size_t rank;    // The place of its first root among all roots.
-    int64_t end_ns; // No candidate starts later.
-    int64_t size;   // Its candidates, also where they are not held.
+    size_t rank;        // The place of its first root among all roots.
+    struct span starts; // Of all candidates, with both ends.
+    int64_t size;       // Its candidates, also where they are not held.
     bool is_gathering, is_held, given_up, sorted;
     candidate_list candidates;
 };
@@ -125,6 +125,7 @@ struct kin_group {
 typedef ARRAY(struct kin_group *) open_groups;
 
 struct kin {
+    struct log_slices *slices;
     struct cell_reader cells;
     MAP(struct kin_group) groups;
     size_t candidates;
@@ -178,64 +179,126 @@ static void add_candidate(struct kin *kin, struct kin_group *group, const struct
     kin->candidates++;
 }
 
-// `open` has the groups of the roots that have started in the event's thread.
+// `open` has the groups of the roots that are open in the event's thread.
 static void add_to_open_groups(struct kin *kin, open_groups *open, const struct event *event)
 {
     size_t kept = 0;
     ARRAY_EACH(group, open) {
-        if (event->call.start_ns > (*group)->end_ns)
+        if (event->parent_number < (*group)->key.number ||
+            event->call.start_ns > (*group)->starts.end_ns)
             continue;
-        if (event->parent_number >= (*group)->key.number)
-            add_candidate(kin, *group, event);
+        add_candidate(kin, *group, event);
         open->items[kept++] = *group;
     }
     open->count = kept;
 }
 
+// For each thread, the groups of the roots that are open where the cursor starts.
+static open_groups *find_open_groups(struct kin *kin, const struct event_cursor *cursor)
+{
+    open_groups *threads = xcalloc(cursor->log->thread_count, sizeof *threads);
+    for (size_t i = 0; i < cursor->log->thread_count; i++) {
+        ARRAY_EACH(call, &cursor->state.threads[i].open) {
+            struct kin_group *group =
+                MAP_FIND(&kin->groups, &(struct kin_key){.number = call->number});
+            if (group)
+                ARRAY_PUSH(&threads[i], group);
+        }
+    }
+    return threads;
+}
+
 // Children that name their parent may be of any process, and its clock may put them before it.
-static struct error *read_candidates(struct kin *kin, size_t most)
+static void gather_candidates(struct kin *kin, struct event_cursor *cursor, size_t most)
 {
     int64_t until_ns = NO_TIME;
     ARRAY_EACH(group, &kin->groups)
-        if (group->is_gathering)
-            until_ns = max_i64(until_ns, group->end_ns);
-    const struct event_log *log = kin->cells.log;
-    SCOPED(free_pointer) open_groups *threads = xcalloc(log->thread_count, sizeof *threads);
-    SCOPED(event_cursor_deinit) struct event_cursor cursor;
-    event_cursor_init(&cursor, log);
-    cursor.takes_all = true; // A child's time would else pass for its parent's own.
+        if (group->is_gathering && group->starts.start_ns < cursor->starts.end_ns)
+            until_ns = max_i64(until_ns, group->starts.end_ns);
+    SCOPED(free_pointer) open_groups *threads = find_open_groups(kin, cursor);
+    cursor->takes_all = true; // A child's time would else pass for its parent's own.
     for (struct event event;
-         event_cursor_next(&cursor, &event) && event.call.start_ns <= until_ns;) {
+         event_cursor_next(cursor, &event) && event.call.start_ns <= until_ns;) {
         struct kin_key key = key_of(kin, &event);
         struct kin_group *group = MAP_FIND(&kin->groups, &key);
         open_groups *open = &threads[event.call.site->thread_number];
-        add_to_open_groups(kin, open, &event);
-        if (group && (event.call.flags & CALL_LINKED))
+        if (call_nests(&event.call)) {
+            add_to_open_groups(kin, open, &event);
+            if (group)
+                ARRAY_PUSH(open, group);
+        } else if (group && (event.call.flags & CALL_LINKED)) {
             add_candidate(kin, group, &event);
-        else if (group)
-            ARRAY_PUSH(open, group);
+        }
         while (kin->candidates > most)
             make_room(kin);
     }
-    for (size_t i = 0; i < log->thread_count; i++)
+    for (size_t i = 0; i < cursor->log->thread_count; i++)
         array_deinit(&threads[i]);
-    return error_first(error_take(&cursor.error), error_take(&kin->cells.details.error));
 }
 
-struct error *kin_create(const struct event_log *log, const struct event *roots, size_t count,
+struct gathering {
+    const struct kin *whole;
+    size_t most;        // Candidates, in each slice.
+    struct kin **parts; // One for each slice, with the groups of the whole.
+};
+
+static void gather_slice(void *argument, size_t slice, struct event_cursor *cursor)
+{
+    struct gathering *gathering = argument;
+    struct kin *part = gathering->parts[slice] = xcalloc(1, sizeof *part);
+    part->cells.log = cursor->log;
+    ARRAY_EACH(group, &gathering->whole->groups)
+        *MAP_GET(&part->groups, &group->key) =
+            (struct kin_group){.key = group->key,
+                               .rank = group->rank,
+                               .starts = group->starts,
+                               .is_gathering = group->is_gathering};
+    gather_candidates(part, cursor, gathering->most);
+}
+
+static void join_group(struct kin_group *group, struct kin_group *later)
+{
+    group->size += later->size;
+    if (group->is_gathering && !later->is_gathering) {
+        array_deinit(&group->candidates);
+        group->is_gathering = group->is_held = false;
+    }
+    if (group->is_gathering)
+        ARRAY_EACH(candidate, &later->candidates)
+            ARRAY_PUSH(&group->candidates, *candidate);
+    array_deinit(&later->candidates);
+}
+
+static struct error *read_candidates(struct kin *kin, size_t most)
+{
+    size_t count = kin->slices->list.count;
+    SCOPED(free_pointer) struct kin **parts = xcalloc(count, sizeof(struct kin *));
+    struct gathering gathering = {.whole = kin, .most = most / count, .parts = parts};
+    struct error *error = slices_read(kin->slices, gather_slice, &gathering);
+    for (size_t slice = 0; slice < count; slice++) {
+        for (size_t i = 0; i < kin->groups.count; i++)
+            join_group(&kin->groups.items[i], &parts[slice]->groups.items[i]);
+        error = error_first(error, error_take(&parts[slice]->cells.details.error));
+        kin_destroy(&parts[slice]);
+    }
+    return error_first(error, error_take(&kin->cells.details.error));
+}
+
+struct error *kin_create(struct log_slices *slices, const struct event *roots, size_t count,
                          size_t max_candidates, struct kin **kin_out)
 {
     struct kin *kin = *kin_out = xcalloc(1, sizeof *kin);
-    kin->cells.log = log;
+    kin->slices = slices;
+    kin->cells.log = slices->log;
     for (size_t i = 0; i < count; i++) {
         bool added;
         struct kin_key key = key_of(kin, &roots[i]);
         struct kin_group *group = MAP_PUT(&kin->groups, &key, &added);
         if (added)
             group->rank = i;
-        group->end_ns = INT64_MAX;
+        group->starts = (struct span){INT64_MIN, INT64_MAX};
         if (!(roots[i].call.flags & CALL_LINKED))
-            group->end_ns = logged_span(&roots[i].call).end_ns;
+            group->starts = logged_span(&roots[i].call);
         group->is_gathering = group->is_held = true;
     }
     return read_candidates(kin, max_candidates);
@@ -395,8 +458,10 @@ struct error *find_family(const struct model *model, const char *id, struct resu
     SCOPED(cell_reader_deinit) struct cell_reader cells = {.log = model_events(model)};
     struct event root;
     TRY(find_event(model, &cells, id, results, &root));
+    SCOPED(slices_deinit) struct log_slices slices;
+    slices_init(&slices, cells.log, 1);
     SCOPED(kin_destroy) struct kin *kin = NULL;
-    TRY(kin_create(cells.log, &root, 1, SIZE_MAX, &kin));
+    TRY(kin_create(&slices, &root, 1, SIZE_MAX, &kin));
     kin_family(kin, &root, family_out);
     return error_first(error_take(&cells.details.error), error_take(&kin->cells.details.error));
 }

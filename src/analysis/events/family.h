@@ -3,6 +3,7 @@
 
 #include "analysis/table.h"
 #include "events/log/columns.h"
+#include "events/log/slices.h"
 #include "model/model.h"
 
 struct member {
@@ -30,8 +31,9 @@ void family_deinit(struct family *family);
 struct kin;
 
 // The first roots matter most. It holds at most `max_candidates` events that may be members, and
-// only counts the others. Destroy `*kin_out` after a failure too.
-MUST_CHECK struct error *kin_create(const struct event_log *log, const struct event *roots,
+// only counts the others. It borrows `slices`, which must have been read if there are several.
+// Destroy `*kin_out` after a failure too.
+MUST_CHECK struct error *kin_create(struct log_slices *slices, const struct event *roots,
                                     size_t count, size_t max_candidates, struct kin **kin_out);
 // How many events may be members. Those of roots that share them count only the first time.
 int64_t kin_size(struct kin *kin, const struct event *root);

@@ -1,5 +1,6 @@
 #include "analysis/events/slowest.h"
 
+#include "events/log/slices.h"
 #include "model/tables/events.h"
 
 #include <stdlib.h>
@@ -78,18 +79,27 @@ struct site_verdict {
     bool passes;
 };
 
-struct error *analyse_slowest(const struct model *model, const struct slowest_query *query,
-                              struct results *results)
+// What one slice of the log has.
+struct finding {
+    event_list events;
+    bool any_timed;
+};
+
+struct search {
+    const struct slowest_query *query;
+    struct finding *findings;
+};
+
+static void search_slice(void *argument, size_t slice, struct event_cursor *cursor)
 {
-    SCOPED(array_deinit) event_list events = {0};
+    struct search *search = argument;
+    const struct slowest_query *query = search->query;
     SCOPED(map_deinit) MAP(struct site_verdict) verdicts = {0};
-    SCOPED(event_cursor_deinit) struct event_cursor cursor;
-    event_cursor_init(&cursor, model_events(model));
+    struct finding found = {0};
     int64_t to_beat_ns = UNKNOWN;
-    bool any_timed = false;
-    for (struct event event; event_cursor_next(&cursor, &event);) {
+    for (struct event event; event_cursor_next(cursor, &event);) {
         const struct logged_call *call = &event.call;
-        any_timed |= call->cost.duration_ns != UNKNOWN;
+        found.any_timed |= call->cost.duration_ns != UNKNOWN;
         if (call->cost.duration_ns <= to_beat_ns ||
             (query->filter.only_failed && !call->cost.failed))
             continue;
@@ -99,15 +109,36 @@ struct error *analyse_slowest(const struct model *model, const struct slowest_qu
             verdict->passes = is_wanted(&query->filter, &call->site->key);
         if (!verdict->passes)
             continue;
-        ARRAY_PUSH(&events, event);
-        if (events.count == 2 * query->count) {
-            keep_slowest(&events, query->count);
-            to_beat_ns = ARRAY_LAST(&events)->call.cost.duration_ns;
+        ARRAY_PUSH(&found.events, event);
+        if (found.events.count == 2 * query->count) {
+            keep_slowest(&found.events, query->count);
+            to_beat_ns = ARRAY_LAST(&found.events)->call.cost.duration_ns;
         }
     }
-    TRY(error_take(&cursor.error));
+    search->findings[slice] = found;
+}
+
+struct error *analyse_slowest(const struct model *model, const struct slowest_query *query,
+                              struct results *results)
+{
+    SCOPED(slices_deinit) struct log_slices slices;
+    slices_init(&slices, model_events(model), model->threads);
+    SCOPED(free_pointer) struct finding *findings = xcalloc(slices.list.count, sizeof *findings);
+    struct error *error =
+        slices_read(&slices, search_slice, &(struct search){.query = query, .findings = findings});
+    SCOPED(array_deinit) event_list events = {0};
+    bool any_timed = false;
+    for (size_t i = 0; i < slices.list.count; i++) {
+        any_timed |= findings[i].any_timed;
+        ARRAY_EACH(event, &findings[i].events) {
+            slices_place(&slices, event);
+            ARRAY_PUSH(&events, *event);
+        }
+        array_deinit(&findings[i].events);
+    }
+    TRY(error);
     const char *source = atom_text(model->run.source);
-    if (!cursor.count)
+    if (!slices.event_count)
         return refuse_totals(model);
     if (!any_timed)
         return error_new(

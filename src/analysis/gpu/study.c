@@ -27,19 +27,24 @@ void study_deinit(struct study *study)
     map_deinit(&study->streams);
 }
 
-// A later recording of the same GPU adds to its row, without the time between the two.
-static struct device_total *device_total_of(struct study *study, const struct device_work *device)
+struct kernel_total *kernel_total_of(struct study *study, atom name)
 {
-    process_id process = device->replay->facts->process;
-    ARRAY_EACH(total, &study->devices)
-        if (total->process == process && gpu_name_compare(total->name, device->name) == 0 &&
-            total->last_end_ns <= device->span.start_ns)
-            return total;
-    ARRAY_EACH(total, &study->devices)
-        study->needs_pids |=
-            total->name.rank == device->name.rank && total->name.device == device->name.device;
-    ARRAY_PUSH(&study->devices, (struct device_total){.name = device->name, .process = process});
-    return ARRAY_LAST(&study->devices);
+    bool added;
+    struct kernel_total *kernel = MAP_PUT(&study->kernels, &name, &added);
+    if (added) {
+        kernel->bytes = kernel->wait_ns = UNKNOWN;
+        kernel->main_site = NO_SITE;
+    }
+    return kernel;
+}
+
+struct stream_track *stream_track_of(struct study *study, struct stream_key key)
+{
+    struct stream_track *track = MAP_GET(&study->streams, &key);
+    if (!track->busy_ns)
+        track->busy_ns =
+            xcalloc(study->options.buckets * DEVICE_ACTIVITIES, sizeof *track->busy_ns);
+    return track;
 }
 
 static void add_to_stream(struct study *study, const struct device_work *device,
@@ -47,10 +52,8 @@ static void add_to_stream(struct study *study, const struct device_work *device,
 {
     struct span span = span_within(work->span, device->span);
     struct stream_key key = {.gpu = device->name, .stream = work->event.thread};
-    struct stream_track *track = MAP_GET(&study->streams, &key);
+    struct stream_track *track = stream_track_of(study, key);
     int64_t buckets = (int64_t)study->options.buckets, start_ns = study->model->extent.start_ns;
-    if (!track->busy_ns)
-        track->busy_ns = xcalloc((size_t)buckets * DEVICE_ACTIVITIES, sizeof *track->busy_ns);
     add_ns(&track->total_ns, span_duration(span));
     int64_t width_ns = stream_bucket_ns(study);
     for (int64_t i = max_i64(span.start_ns - start_ns, 0) / width_ns; i < buckets; i++) {
@@ -91,10 +94,7 @@ static void add_kernel(struct study *study, const struct single_launch *launch, 
     const struct gpu_event *event = &launch->event;
     if (study->options.single_launches)
         ARRAY_PUSH(&study->launches, *launch);
-    bool added;
-    struct kernel_total *kernel = MAP_PUT(&study->kernels, &event->name, &added);
-    if (added)
-        kernel->bytes = kernel->wait_ns = UNKNOWN;
+    struct kernel_total *kernel = kernel_total_of(study, event->name);
     kernel->activity = event->activity;
     add_ns(&kernel->time_ns, event->duration_ns);
     kernel->bytes = add_known(kernel->bytes, event->bytes);
@@ -107,8 +107,6 @@ static void add_kernel(struct study *study, const struct single_launch *launch, 
     site->activity = event->activity;
     site->count++;
     add_ns(&site->time_ns, event->duration_ns);
-    if (added || site->time_ns > main_site(study, kernel)->time_ns)
-        kernel->main_site = (size_t)(site - study->sites.items);
     if (!in_window)
         return;
     site->window_count++;
@@ -139,7 +137,11 @@ static void add_work(struct study *study, const struct device_work *device, cons
 static void study_device(struct study *study, struct device_work device)
 {
     const struct replay *replay = device.replay;
-    device.total = device_total_of(study, &device);
+    ARRAY_PUSH(&study->devices, (struct device_total){.name = device.name,
+                                                      .process = replay->facts->process,
+                                                      .bounds = device.span,
+                                                      .span_ns = span_duration(device.span)});
+    device.total = ARRAY_LAST(&study->devices);
     study->lacks_steps |= !replay->counted;
     size_t first_step = study->steps.count;
     ARRAY_RESERVE(&study->steps, replay->steps.count);
@@ -160,7 +162,7 @@ static void study_device(struct study *study, struct device_work device)
     for (const struct work *work = device.first; work < device.end; work++) {
         struct collective_wait wait = {.wait_ns = UNKNOWN};
         if (work->event.activity == GPU_COLLECTIVE)
-            wait = collective_wait(&study->collectives, &seen, work);
+            wait = collective_wait(device.collectives, &seen, work);
         ARRAY_PUSH(&waits, wait);
         if (work_is_listed(replay, work))
             add_work(study, &device, work, wait);
@@ -192,13 +194,17 @@ static bool find_span(struct device_work *device)
            span.end_ns >= range.start_ns;
 }
 
-static void study_replay(struct study *study, const struct replay *replay)
+void study_replay(struct study *study, const struct collectives *collectives,
+                  const struct replay *replay)
 {
     if (!replay->work.count)
         return;
     study->launches_without_work += replay->launches_without_work;
     SCOPED(host_threads_deinit) host_threads threads = host_threads_of(replay);
-    struct device_work device = {.replay = replay, .threads = &threads, .end = replay->work.items};
+    struct device_work device = {.replay = replay,
+                                 .threads = &threads,
+                                 .collectives = collectives,
+                                 .end = replay->work.items};
     while (device.end <= ARRAY_LAST(&replay->work)) {
         device.first = device.end;
         device.end = device_end(replay, device.first);
@@ -212,34 +218,6 @@ static void study_replay(struct study *study, const struct replay *replay)
         else
             study_device(study, device);
     }
-}
-
-struct error *study_gpus(const struct model *model, const struct study_options *options,
-                         struct study *study_out)
-{
-    *study_out = (struct study){.model = model, .options = *options};
-    // A collective's wait is known only once every rank's has been seen.
-    bool several = model_gpus(model)->recordings.count > 1, any_serialised = false,
-         any_free = false;
-    ARRAY_EACH(recording, &model_gpus(model)->recordings) {
-        SCOPED(replay_deinit) struct replay replay;
-        TRY(replay_load(model, recording, &options->steps, !several, &replay));
-        any_serialised |= recording->facts.serialised;
-        any_free |= !recording->facts.serialised && replay.work.count;
-        study_out->serialised = any_serialised && !any_free;
-        if (!recording->facts.serialised)
-            collectives_add(&study_out->collectives, &replay);
-        if (!several)
-            study_replay(study_out, &replay);
-    }
-    if (!several)
-        return NULL;
-    ARRAY_EACH(recording, &model_gpus(model)->recordings) {
-        SCOPED(replay_deinit) struct replay replay;
-        TRY(replay_load(model, recording, &options->steps, true, &replay));
-        study_replay(study_out, &replay);
-    }
-    return NULL;
 }
 
 struct error *study_check_steps(const struct study *study)

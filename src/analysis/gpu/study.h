@@ -1,4 +1,4 @@
-// study.h: all that is added up from a run's GPU recordings, which are replayed one at a time.
+// study.h: all that is added up from a run's GPU recordings.
 #pragma once
 
 #include "analysis/gpu/collectives.h"
@@ -19,7 +19,8 @@ struct busy_times {
 struct device_total {
     struct gpu_name name;
     process_id process;
-    int64_t last_end_ns, span_ns, kernels;
+    struct span bounds; // From its first recording to its last.
+    int64_t span_ns, kernels;
     struct busy_times busy;
 };
 
@@ -60,12 +61,14 @@ struct stall {
     int64_t last_gap, last_gap_ns; // The number of the latest, and this stall's part of it.
 };
 
+#define NO_SITE SIZE_MAX
+
 struct kernel_total {
     atom key;
     uint8_t activity; // enum gpu_activity
     int64_t time_ns, bytes, wait_ns;
     real_list durations_ns, delays_ns;
-    size_t main_site; // An index.
+    size_t main_site; // An index. NO_SITE until its study has been joined to the whole.
 };
 
 // One kernel, from one place.
@@ -146,6 +149,13 @@ MUST_CHECK struct error *study_gpus(const struct model *model, const struct stud
 void study_deinit(struct study *study);
 // Fails if the pattern for steps matched nothing.
 MUST_CHECK struct error *study_check_steps(const struct study *study);
+
+// These four serve `study_gpus`, which studies each recording by itself and joins them in order.
+void study_replay(struct study *study, const struct collectives *collectives,
+                  const struct replay *replay);
+void study_join(struct study *study, const struct study *later);
+struct kernel_total *kernel_total_of(struct study *study, atom name);
+struct stream_track *stream_track_of(struct study *study, struct stream_key key);
 
 static inline void add_ns(int64_t *sum, int64_t ns)
 {

@@ -271,7 +271,5 @@ void sweep_device(struct study *study, const struct device_work *device)
     }
     sweep.next = NULL;
     advance(&sweep, (struct span){now_ns, end_ns});
-    add_ns(&device->total->span_ns, span_duration(device->span));
-    device->total->last_end_ns = device->span.end_ns;
     add_ns(&study->window_ns, in_window(&sweep, sweep.whole));
 }

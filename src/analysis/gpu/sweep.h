@@ -7,6 +7,7 @@
 struct device_work {
     const struct replay *replay;
     const host_threads *threads;
+    const struct collectives *collectives; // Of all recordings.
     const struct work *first, *end;
     struct gpu_name name;
     struct span span;                    // Of the chosen work, cut to the replay's range.

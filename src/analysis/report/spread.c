@@ -66,3 +66,9 @@ void spread_add(struct spread *spread, const struct logged_call *call)
                    (int64_t)((__int128)bytes * part_ns / call->cost.duration_ns));
     }
 }
+
+void spread_join(struct spread *spread, const struct spread *other)
+{
+    ARRAY_EACH(change, &other->changes)
+        add_change(spread, change->key, change->time_ns, change->bytes);
+}

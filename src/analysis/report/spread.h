@@ -24,4 +24,5 @@ struct spread {
 };
 
 void spread_add(struct spread *spread, const struct logged_call *call);
+void spread_join(struct spread *spread, const struct spread *other);
 void spread_deinit(struct spread *spread);

@@ -2,26 +2,56 @@
 
 #include <stdlib.h>
 
+void cursor_state_init(struct cursor_state *state, const struct event_log *log)
+{
+    *state = (struct cursor_state){
+        .threads = xcalloc(log->thread_count, sizeof *state->threads),
+        .seen_processes = xcalloc(log->roster->processes.count, sizeof *state->seen_processes),
+    };
+    for (size_t i = 0; i < log->thread_count; i++)
+        state->threads[i].reach_ns = INT64_MIN;
+}
+
+void cursor_state_deinit(struct cursor_state *state, const struct event_log *log)
+{
+    for (size_t i = 0; state->threads && i < log->thread_count; i++)
+        array_deinit(&state->threads[i].open);
+    free(state->threads);
+    free(state->seen_processes);
+}
+
+static inline void read_ahead(struct event_cursor *cursor)
+{
+    cursor->has_ahead = journal_read(&cursor->reader, &cursor->ahead) &&
+                        cursor->ahead.at_ns < cursor->starts.end_ns;
+}
+
 static void start_reading(struct event_cursor *cursor)
 {
+    int64_t since_ns = cursor->reads_untimed ? INT64_MIN : cursor->starts.start_ns;
     cursor->blocks.count = 0;
     ARRAY_EACH(part, &cursor->log->parts) {
         const struct journal *journal = cursor->reads_untimed ? &(*part)->untimed : &(*part)->timed;
         ARRAY_EACH(block, &journal->blocks)
-            ARRAY_PUSH(&cursor->blocks, *block);
+            if (block->last_ns >= since_ns && block->first_ns < cursor->starts.end_ns)
+                ARRAY_PUSH(&cursor->blocks, *block);
     }
     journal_reader_init(&cursor->reader, &cursor->blocks);
-    cursor->has_ahead = journal_read(&cursor->reader, &cursor->ahead);
+    cursor->reader.since_ns = since_ns;
+    read_ahead(cursor);
+}
+
+void event_cursor_init_within(struct event_cursor *cursor, const struct event_log *log,
+                              struct span starts)
+{
+    *cursor = (struct event_cursor){.log = log, .starts = starts};
+    cursor_state_init(&cursor->state, log);
+    start_reading(cursor);
 }
 
 void event_cursor_init(struct event_cursor *cursor, const struct event_log *log)
 {
-    *cursor = (struct event_cursor){
-        .log = log,
-        .threads = xcalloc(log->thread_count, sizeof *cursor->threads),
-        .seen_processes = xcalloc(log->roster->processes.count, sizeof *cursor->seen_processes),
-    };
-    start_reading(cursor);
+    event_cursor_init_within(cursor, log, (struct span){INT64_MIN, INT64_MAX});
 }
 
 void event_cursor_deinit(struct event_cursor *cursor)
@@ -31,10 +61,7 @@ void event_cursor_deinit(struct event_cursor *cursor)
     error_destroy(error_first(cursor->error, journal_reader_finish(&cursor->reader)));
     array_deinit(&cursor->blocks);
     array_deinit(&cursor->group);
-    for (size_t i = 0; i < cursor->log->thread_count; i++)
-        array_deinit(&cursor->threads[i]);
-    free(cursor->threads);
-    free(cursor->seen_processes);
+    cursor_state_deinit(&cursor->state, cursor->log);
     *cursor = (struct event_cursor){0};
 }
 
@@ -86,7 +113,8 @@ static void sort_group(struct event_cursor *cursor)
 
 static bool read_group(struct event_cursor *cursor)
 {
-    if (!cursor->has_ahead && !cursor->reads_untimed && !cursor->reader.error) {
+    if (!cursor->has_ahead && !cursor->reads_untimed && !cursor->reader.error &&
+        cursor->starts.end_ns == INT64_MAX) {
         cursor->error = journal_reader_finish(&cursor->reader);
         cursor->reads_untimed = true;
         start_reading(cursor);
@@ -94,7 +122,7 @@ static bool read_group(struct event_cursor *cursor)
     cursor->group.count = cursor->taken = 0;
     for (int64_t at_ns = cursor->ahead.at_ns; cursor->has_ahead && cursor->ahead.at_ns == at_ns;) {
         log_decode_call(&cursor->ahead, ARRAY_ADD(&cursor->group));
-        cursor->has_ahead = journal_read(&cursor->reader, &cursor->ahead);
+        read_ahead(cursor);
     }
     if (cursor->reader.error)
         cursor->error = error_first(cursor->error, error_take(&cursor->reader.error));
@@ -107,19 +135,23 @@ static void find_parent(struct event_cursor *cursor, struct event *event)
     const struct logged_call *call = &event->call;
     event->parent_number = 0;
     event->parent_detail = 0;
-    if (call->start_ns == NO_TIME || (call->flags & (CALL_LINKED | CALL_ASYNC | CALL_ESTIMATED)))
+    event->reach_ns = NO_TIME;
+    if (!call_nests(call))
         return;
-    open_calls *open = &cursor->threads[call->site->thread_number];
+    struct followed_thread *thread = &cursor->state.threads[call->site->thread_number];
+    open_calls *open = &thread->open;
     struct span span = logged_span(call);
-    while (open->count && !span_holds(ARRAY_LAST(open)->span, span))
-        open->count--;
+    open->count = count_still_open(open, span_middle(span));
     if (open->count) {
         event->parent_number = ARRAY_LAST(open)->number;
         event->parent_detail = ARRAY_LAST(open)->detail;
+    } else {
+        event->reach_ns = thread->reach_ns = max_i64(thread->reach_ns, span_middle(span));
     }
     if (call->site->may_hold)
-        ARRAY_PUSH(open, (struct open_call){
-                             .span = span, .number = event->number, .detail = call->detail});
+        ARRAY_PUSH(open, (struct open_call){.end_ns = span.end_ns,
+                                            .number = event->number,
+                                            .detail = call->detail});
 }
 
 // Cuts a wait to the window, and says whether the call is in it.
@@ -143,10 +175,10 @@ bool event_cursor_next(struct event_cursor *cursor, struct event *event_out)
         if (cursor->taken == cursor->group.count && !read_group(cursor))
             return false;
         event_out->call = cursor->group.items[cursor->taken++];
-        event_out->number = ++cursor->count;
+        event_out->number = ++cursor->state.count;
         find_parent(cursor, event_out);
     } while (!cursor->takes_all && !(call->site->selected && fit_to_window(call, log->window)));
-    bool *seen = &cursor->seen_processes[call->site->process - log->roster->processes.items];
+    bool *seen = &cursor->state.seen_processes[call->site->process - log->roster->processes.items];
     event_out->first_of_process = !*seen;
     *seen = true;
     return true;

@@ -48,6 +48,7 @@ static const struct journal_entry *write_block(struct journal *journal,
     struct journal_block block = {
         .journal = journal,
         .first_ns = entry->at_ns,
+        .last_ns = 0,
         .offset = spill_size(&journal->sealed),
         .size = 0,
         .lane = entry->lane,
@@ -62,6 +63,7 @@ static const struct journal_entry *write_block(struct journal *journal,
             memcpy(at, payload, 1U + *payload);
         at += 1 + *payload;
     }
+    block.last_ns = entry[-1].at_ns;
     block.size = (uint32_t)(at - start);
     journal->sealed.tail.count += block.size;
     ARRAY_PUSH(&journal->blocks, block);
@@ -155,7 +157,8 @@ static void open_block(struct journal_reader *reader)
     cursor->at = cursor->end = cursor->buffer;
     cursor->loaded = 0;
     reader->waiting++;
-    cursor_advance(reader, cursor);
+    while (cursor_advance(reader, cursor) && cursor->record.at_ns < reader->since_ns)
+        continue;
 
     ARRAY_PUSH(&reader->open, cursor);
     struct journal_cursor **heap = reader->open.items;
@@ -173,7 +176,7 @@ static int by_first_time(const void *a, const void *b)
 
 void journal_reader_init(struct journal_reader *reader, block_list *blocks)
 {
-    *reader = (struct journal_reader){0};
+    *reader = (struct journal_reader){.since_ns = INT64_MIN};
     ARRAY_RESERVE(&reader->open, 1);
     if (!blocks->count)
         return;

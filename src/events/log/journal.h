@@ -16,7 +16,7 @@ enum {
 // Records of one lane, in time order.
 struct journal_block {
     const struct journal *journal;
-    int64_t first_ns;
+    int64_t first_ns, last_ns;
     uint64_t offset;
     uint32_t size;
     uint32_t lane;
@@ -86,6 +86,7 @@ struct journal_record {
 struct journal_reader {
     const struct journal_block *waiting, *end;
     ARRAY(struct journal_cursor *) open; // A heap, earliest first.
+    int64_t since_ns; // Set it to skip earlier records. Every block must have one that is not.
     bool started;
     struct error *error;
 };

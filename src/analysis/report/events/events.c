@@ -214,7 +214,7 @@ struct error *help_report_events(const struct model *model, int halvings)
                       &survey));
     SCOPED(array_deinit) event_list roots = {0};
     SCOPED(trees_deinit) tree_list trees = {0};
-    return survey.count ? make_trees(&page, model_events(model), &roots, &trees) : NULL;
+    return survey.count ? make_trees(&page, &survey.slices, &roots, &trees) : NULL;
 }
 
 struct error *report_events(struct page *page, const struct model *model, struct spread *spread)

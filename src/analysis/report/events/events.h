@@ -24,7 +24,7 @@ int64_t *report_threads(struct page *page, const struct model *model, const stru
 
 // roots.c: adds a part `tree` for each of the events that matter most, and to `results` the table
 // `headline`.
-MUST_CHECK struct error *report_trees(struct page *page, const struct event_survey *survey,
+MUST_CHECK struct error *report_trees(struct page *page, struct event_survey *survey,
                                       struct cell_reader *cells, struct results *results);
 
 // Whether the event is the root of a trace.

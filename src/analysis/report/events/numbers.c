@@ -44,7 +44,7 @@ static struct error *count_earlier(const struct event_log *log, const instant_li
             counts_out[next++] = event.number - 1;
     }
     while (next < instants->count)
-        counts_out[next++] = cursor.count;
+        counts_out[next++] = cursor.state.count;
     return error_take(&cursor.error);
 }
 

@@ -156,7 +156,7 @@ static void add_tree(struct page *page, const struct event *root, struct event_t
     tree->results.tables.count = 0;
 }
 
-struct error *report_trees(struct page *page, const struct event_survey *survey,
+struct error *report_trees(struct page *page, struct event_survey *survey,
                            struct cell_reader *cells, struct results *results)
 {
     SCOPED(roots_deinit) struct roots roots = {0};
@@ -168,7 +168,7 @@ struct error *report_trees(struct page *page, const struct event_survey *survey,
             number_offset(&survey->offsets, instant_of(cells->log, &root->call));
     }
     SCOPED(trees_deinit) tree_list trees = {0};
-    TRY(make_trees(page, cells->log, &logged, &trees));
+    TRY(make_trees(page, &survey->slices, &logged, &trees));
     const struct event_tree *first = NULL;
     ARRAY_EACH(tree, &trees) {
         assert(tree->root < roots.events.count);

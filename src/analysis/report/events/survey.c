@@ -4,12 +4,14 @@
 #include "events/calls/filter.h"
 #include "model/tables/events.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum {
     MIN_TRACK_BINS = 16,
     MAX_TRACK_BINS = 8000,
     EVENTS_FOR_EACH_NAME = 20, // One event in so many may be kept for its name alone.
+    OFFERED_EVENTS = 1024,     // At a time.
 };
 
 void event_survey_deinit(struct event_survey *survey)
@@ -21,6 +23,7 @@ void event_survey_deinit(struct event_survey *survey)
     map_deinit(&survey->names);
     array_deinit(&survey->kept);
     map_deinit(&survey->offsets);
+    slices_deinit(&survey->slices);
 }
 
 const struct surveyed_site *surveyed_site_of(const struct event_survey *survey,
@@ -61,18 +64,24 @@ static int64_t bin_of(const struct event_survey *survey, int64_t at_ns)
     return min_i64(max_i64(at_ns - survey->drawn.start_ns, 0) / survey->bin_ns, survey->bins - 1);
 }
 
+static int32_t *density_changes_of(const struct event_survey *survey, struct event_track *track)
+{
+    if (!track->density_changes)
+        track->density_changes = xcalloc((size_t)survey->bins + 1, sizeof *track->density_changes);
+    return track->density_changes;
+}
+
 // `change` is 1 to fold the event, and -1 to take that back.
-static void fold(struct event_survey *survey, struct event_track *track, const struct event *event,
-                 int change)
+static void fold(const struct event_survey *survey, struct event_track *track,
+                 const struct event *event, int change)
 {
     track->folded += change;
     struct span span = logged_span(&event->call);
     if (span.start_ns == NO_TIME || !survey->bins)
         return;
-    if (!track->density_changes)
-        track->density_changes = xcalloc((size_t)survey->bins + 1, sizeof *track->density_changes);
-    track->density_changes[bin_of(survey, span.start_ns)] += change;
-    track->density_changes[bin_of(survey, max_i64(span.end_ns - 1, span.start_ns)) + 1] -= change;
+    int32_t *changes = density_changes_of(survey, track);
+    changes[bin_of(survey, span.start_ns)] += change;
+    changes[bin_of(survey, max_i64(span.end_ns - 1, span.start_ns)) + 1] -= change;
 }
 
 static struct event_track *track_of(struct event_survey *survey, const struct event *event)
@@ -114,38 +123,124 @@ static bool is_shown(const struct logged_site *site)
     return site->selected && !site_is_summary(&site->key);
 }
 
-static struct error *read_events(const struct event_log *log, struct event_survey *survey,
-                                 struct spread *spread, size_t max_events)
+static void keep_longer(struct event *known, const struct event *event)
 {
-    SCOPED(event_cursor_deinit) struct event_cursor cursor;
-    event_cursor_init(&cursor, log);
-    cursor.takes_all = true;
-    int64_t to_beat_ns = INT64_MIN;
-    for (struct event event; event_cursor_next(&cursor, &event);) {
-        if (!is_shown(event.call.site) || !span_touches(logged_span(&event.call), log->window))
-            continue;
-        spread_add(spread, &event.call);
-        const struct surveyed_site *site = surveyed_site_of(survey, &event);
-        struct event_track *track = &survey->tracks.items[site->track];
-        struct event *longest = &survey->names.items[site->name].longest;
-        int64_t duration_ns = event.call.cost.duration_ns;
-        survey->count++;
-        track->count++;
-        track->longest_ns = max_i64(track->longest_ns, duration_ns);
-        if (!longest->number || duration_ns > longest->call.cost.duration_ns)
-            *longest = event;
-        if (duration_ns <= to_beat_ns) {
-            fold(survey, track, &event, 1);
-            continue;
-        }
-        ARRAY_PUSH(&survey->kept, event);
-        if (survey->kept.count == 2 * max_events) {
-            keep_slowest(survey, max_events);
-            to_beat_ns = ARRAY_LAST(&survey->kept)->call.cost.duration_ns;
+    if (!known->number || longest_first(event, known) < 0)
+        *known = *event;
+}
+
+// What one slice of the log adds to a survey, but for the events that it offers to keep.
+struct slice_survey {
+    struct event_track *tracks; // Indexed as the survey's, as the next is by name.
+    struct event *longest;
+    struct spread spread;
+};
+
+struct surveying {
+    struct event_survey *survey;
+    const struct spread *spread;
+    size_t max_events;
+    struct slice_survey *slices;
+    pthread_mutex_t lock; // Guards the survey's tracks and kept events, and the next.
+    struct event to_beat; // The last one kept. Its `number` is 0 until some have been folded.
+};
+
+// Empties `offered`, and gives the event that later ones must beat.
+static struct event offer(struct surveying *surveying, event_list *offered)
+{
+    struct event_survey *survey = surveying->survey;
+    pthread_mutex_lock(&surveying->lock);
+    ARRAY_EACH(event, offered) {
+        ARRAY_PUSH(&survey->kept, *event);
+        if (survey->kept.count == 2 * surveying->max_events) {
+            keep_slowest(survey, surveying->max_events);
+            surveying->to_beat = *ARRAY_LAST(&survey->kept);
         }
     }
+    struct event to_beat = surveying->to_beat;
+    pthread_mutex_unlock(&surveying->lock);
+    offered->count = 0;
+    return to_beat;
+}
+
+static void survey_slice(void *argument, size_t slice, struct event_cursor *cursor)
+{
+    struct surveying *surveying = argument;
+    const struct event_survey *survey = surveying->survey;
+    struct slice_survey own = {
+        .tracks = xcalloc(survey->tracks.count, sizeof *own.tracks),
+        .longest = xcalloc(survey->names.count, sizeof *own.longest),
+        .spread = {.model = surveying->spread->model, .steps = surveying->spread->steps},
+    };
+    SCOPED(array_deinit) event_list offered = {0};
+    struct event to_beat = {0};
+    cursor->takes_all = true;
+    for (struct event event; event_cursor_next(cursor, &event);) {
+        if (!is_shown(event.call.site) ||
+            !span_touches(logged_span(&event.call), cursor->log->window))
+            continue;
+        spread_add(&own.spread, &event.call);
+        const struct surveyed_site *site = surveyed_site_of(survey, &event);
+        struct event_track *track = &own.tracks[site->track];
+        track->count++;
+        track->longest_ns = max_i64(track->longest_ns, event.call.cost.duration_ns);
+        struct event *longest = &own.longest[site->name];
+        if (!longest->number || event.call.cost.duration_ns > longest->call.cost.duration_ns)
+            *longest = event;
+        if (to_beat.number && longest_first(&event, &to_beat) > 0)
+            fold(survey, track, &event, 1);
+        else
+            ARRAY_PUSH(&offered, event);
+        if (offered.count == OFFERED_EVENTS)
+            to_beat = offer(surveying, &offered);
+    }
+    offer(surveying, &offered);
+    surveying->slices[slice] = own;
+}
+
+// Frees `slice`.
+static void join_slice(struct event_survey *survey, struct spread *spread,
+                       struct slice_survey *slice)
+{
+    for (size_t i = 0; i < survey->tracks.count; i++) {
+        struct event_track *track = &survey->tracks.items[i], *part = &slice->tracks[i];
+        survey->count += part->count;
+        track->count += part->count;
+        track->folded += part->folded;
+        track->longest_ns = max_i64(track->longest_ns, part->longest_ns);
+        for (int64_t bin = 0; part->density_changes && bin <= survey->bins; bin++)
+            density_changes_of(survey, track)[bin] += part->density_changes[bin];
+        free(part->density_changes);
+    }
+    for (size_t i = 0; i < survey->names.count; i++)
+        if (slice->longest[i].number)
+            keep_longer(&survey->names.items[i].longest, &slice->longest[i]);
+    spread_join(spread, &slice->spread);
+    spread_deinit(&slice->spread);
+    free(slice->tracks);
+    free(slice->longest);
+}
+
+static struct error *read_events(struct event_survey *survey, struct spread *spread,
+                                 size_t max_events)
+{
+    size_t count = survey->slices.list.count;
+    SCOPED(free_pointer) struct slice_survey *slices = xcalloc(count, sizeof *slices);
+    struct surveying surveying = {.survey = survey,
+                                  .spread = spread,
+                                  .max_events = max_events,
+                                  .slices = slices,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct error *error = slices_read(&survey->slices, survey_slice, &surveying);
+    for (size_t i = 0; i < count; i++)
+        join_slice(survey, spread, &slices[i]);
     keep_slowest(survey, max_events);
-    return error_take(&cursor.error);
+    ARRAY_EACH(event, &survey->kept)
+        slices_place(&survey->slices, event);
+    ARRAY_EACH(name, &survey->names)
+        if (name->longest.number)
+            slices_place(&survey->slices, &name->longest);
+    return error;
 }
 
 void survey_join(struct event_survey *survey, const event_list *kept, const event_list *longest,
@@ -158,9 +253,7 @@ void survey_join(struct event_survey *survey, const event_list *kept, const even
     keep_slowest(survey, max_events);
     ARRAY_EACH(event, longest) {
         add_site(survey, event->call.site);
-        struct event *known = &survey->names.items[surveyed_site_of(survey, event)->name].longest;
-        if (!known->number || longest_first(event, known) < 0)
-            *known = *event;
+        keep_longer(&survey->names.items[surveyed_site_of(survey, event)->name].longest, event);
     }
 }
 
@@ -216,7 +309,8 @@ struct error *survey_events(const struct model *model, struct spread *spread, si
             if (is_shown(site))
                 add_site(survey, site);
     lay_bins(survey, spread, max_bins);
-    TRY(ranks_agree(log, read_events(log, survey, spread, max_events)));
+    slices_init(&survey->slices, log, model->threads);
+    TRY(ranks_agree(log, read_events(survey, spread, max_events)));
     ranks_sum(log, &survey->count, 1);
     if (log->ranks) {
         log->ranks->join_surveys(log->ranks, survey, spread, max_events);

@@ -6,6 +6,7 @@
 
 #include "analysis/report/events/numbers.h"
 #include "analysis/report/spread.h"
+#include "events/log/slices.h"
 
 // A thread, a GPU's stream, or the spans of a service that name no thread.
 struct event_track {
@@ -40,7 +41,8 @@ struct event_survey {
     int64_t count;
     struct span drawn; // What the bins cover, on the input's clock.
     int64_t bins, bin_ns;
-    number_offsets offsets; // Those that the numbers of the kept events include.
+    number_offsets offsets;   // Those that the numbers of the kept events include.
+    struct log_slices slices; // They have had their first reading.
 };
 
 // Takes the events that touch the window, and keeps about `max_events`. The tracks share

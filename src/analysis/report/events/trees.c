@@ -39,14 +39,15 @@ static void give_up_largest(const struct event_log *log, struct kin *kin, const 
     }
 }
 
-static struct error *find_kin(const struct event_log *log, const event_list *roots,
+static struct error *find_kin(struct log_slices *slices, const event_list *roots,
                               struct kin **kin_out)
 {
+    const struct event_log *log = slices->log;
     SCOPED(array_deinit) event_list own = {0};
     ARRAY_EACH(root, roots)
         if (log_has_event(log, root))
             ARRAY_PUSH(&own, *root);
-    TRY(ranks_agree(log, kin_create(log, own.items, own.count, MAX_CANDIDATES, kin_out)));
+    TRY(ranks_agree(log, kin_create(slices, own.items, own.count, MAX_CANDIDATES, kin_out)));
     give_up_largest(log, *kin_out, roots);
     return ranks_agree(log, kin_complete(*kin_out));
 }
@@ -130,13 +131,14 @@ static void keep_first_trees(const struct page *page, tree_list *trees)
         results_deinit(&ARRAY_LAST(trees)->results);
 }
 
-struct error *make_trees(const struct page *page, const struct event_log *log, event_list *roots,
+struct error *make_trees(const struct page *page, struct log_slices *slices, event_list *roots,
                          tree_list *trees_out)
 {
+    const struct event_log *log = slices->log;
     if (log->ranks)
         log->ranks->share(log->ranks, roots);
     SCOPED(kin_destroy) struct kin *kin = NULL;
-    TRY(find_kin(log, roots, &kin));
+    TRY(find_kin(slices, roots, &kin));
     SCOPED(map_deinit) number_offsets offsets = {0};
     if (log->ranks)
         TRY(find_member_offsets(log, kin, roots, &offsets));

@@ -4,6 +4,7 @@
 #include "analysis/events/slowest.h"
 #include "analysis/events/tree.h"
 #include "analysis/report/page.h"
+#include "events/log/slices.h"
 
 struct event_tree {
     size_t root;                // An index among the roots.
@@ -18,5 +19,5 @@ void trees_deinit(tree_list *trees);
 
 // Makes the trees of `roots`, of which the first matter most, and gives them in that order. Those
 // that are too large are left out. All ranks call this together, and only rank 0 has roots.
-MUST_CHECK struct error *make_trees(const struct page *page, const struct event_log *log,
+MUST_CHECK struct error *make_trees(const struct page *page, struct log_slices *slices,
                                     event_list *roots, tree_list *trees_out);
