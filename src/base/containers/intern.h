@@ -28,7 +28,8 @@ struct intern_table {
     const struct interned **pages[1 << (31 - INTERN_PAGE_BITS)];
 };
 
-#define INTERN_TABLE_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
+// The lock is held too briefly to be worth sleeping for.
+#define INTERN_TABLE_INIT {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}
 
 // One thread's recent look-ups in one table, which answer most without the lock.
 struct intern_cache {

@@ -7,6 +7,7 @@
 enum {
     NEGLIGIBLE_PCT = 5, // Of the job's time.
     MINOR_IO_PCT = 10,  // Of the processes' time.
+    PREFETCHED_FILES = 16,
 };
 
 // In this order, because a later rule keeps quiet about what an earlier one explains.
@@ -88,6 +89,8 @@ static atom costliest_files(const struct suspects *suspects)
     {
         if (!name)
             continue;
+        __builtin_prefetch(suspects->files.items +
+                           atom_index_get(&suspects->file_rows, name + PREFETCHED_FILES));
         const struct suspect_file *file =
             &suspects->files.items[atom_index_get(&suspects->file_rows, name) - 1];
         struct suspect_file *pattern = MAP_GET(&patterns, &(atom){file_pattern(file->key)});
