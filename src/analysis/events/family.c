@@ -154,6 +154,7 @@ static struct kin_key key_of(struct kin *kin, const struct event *event)
 static void make_room(struct kin *kin)
 {
     struct kin_group *worst = kin->groups.items;
+    assert(worst);
     ARRAY_EACH(group, &kin->groups)
         if (group->candidates.count * (group->rank + 1) >
             worst->candidates.count * (worst->rank + 1))

@@ -4,7 +4,7 @@
 
 enum {
     // Of the logs in one batch. Replayed, they take about seven times that in memory.
-    MAX_BATCH_BYTES = 48 << 20,
+    MAX_BATCH_BYTES = 32 << 20,
 };
 
 struct replayed {

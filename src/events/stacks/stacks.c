@@ -43,7 +43,8 @@ struct callee {
 static struct shard {
     pthread_mutex_t lock;
     MAP(struct callee) callees;
-} shards[1 << SHARD_BITS] = {[0 ...(1 << SHARD_BITS) - 1] = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}};
+} shards[1 << SHARD_BITS] = {
+    [0 ...(1 << SHARD_BITS) - 1] = {.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP}};
 
 static struct page empty_stack_page;
 static struct page *pages[PAGE_COUNT];
