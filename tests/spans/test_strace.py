@@ -117,6 +117,20 @@ def test_a_thread_that_calls_execve():
 
 
 @pytest.mark.parametrize(
+    "words, command",
+    [
+        ('"sh", "-c", "tar cf - /usr"...', "sh -c tar cf - /usr..."),
+        ('"cc", "/a/long/pa"..., "-c"', "cc /a/long/pa... -c"),
+        ('"rm", "1", ...', "rm 1 ..."),
+        ('"echo", "\\"..."', 'echo "...'),
+    ],
+)
+def test_a_command_that_strace_cut_short_says_so(words, command):
+    log = write("log", f'7 10:00:00.0 execve("/bin/x", [{words}], 0x1 /* 0 vars */) = 0 <0.1>\n')
+    assert sql("SELECT command FROM processes", log) == [{"command": command}]
+
+
+@pytest.mark.parametrize(
     "first, second",
     [("23:59:59", "00:00:01"), ("     0.000000", "     2.000000"), ("1800000000", "1800000002")],
 )

@@ -80,17 +80,24 @@ static void name_calls(struct assembly *assembly)
     assembly->tracees.named = NULL;
 }
 
+// What strace has cut short, a word or the list, keeps its "...".
 static void note_command(struct assembly *assembly, struct task *task, atom path,
                          struct slice arguments)
 {
     struct slice words = argument_at(arguments, 1);
+    words.size -= slice_ends_with(words, "]");
     text_clear(&assembly->scratch);
     for (words = slice_from(words, words.size > 0); slice_starts_with(words, "\"");) {
         if (assembly->scratch.count)
             text_add_char(&assembly->scratch, ' ');
         add_unescaped(&assembly->scratch, slice_from(words, 1));
-        words = slice_from(words, min_size(argument_at(words, 0).size + 2, words.size));
+        struct slice word = argument_at(words, 0);
+        if (slice_ends_with(word, "\"..."))
+            text_printf(&assembly->scratch, "...");
+        words = slice_from(words, min_size(word.size + 2, words.size));
     }
+    if (assembly->scratch.count && slice_starts_with(words, "..."))
+        text_printf(&assembly->scratch, " ...");
     task->executable = path;
     task->command = assembly->scratch.count ? atom_of(text_slice(&assembly->scratch)) : 0;
 }
