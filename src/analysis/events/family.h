@@ -21,8 +21,7 @@ struct family {
     ARRAY(struct member) members; // The first is `event`.
 };
 
-// `id` is that of an event, TRACE:EVENT, or that of a trace, for its first root. `*family_out` must
-// start zeroed. An id that several events have is warned of.
+// `id` is as for `find_event`. `*family_out` must start zeroed.
 MUST_CHECK struct error *find_family(const struct model *model, const char *id,
                                      struct results *results, struct family *family_out);
 void family_deinit(struct family *family);
