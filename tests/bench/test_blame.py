@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 from bench.project import SURE_RUNS, bench, commit, git, write
 from harness import run, tables
@@ -151,6 +152,21 @@ def test_two_recordings_of_a_package_that_was_upgraded_in_place():
         run("record", "-o", f"{version}.data", "--", *command)
     cause = tables("diff", "3.1.data", "3.2.data")["causes"][0]
     assert (cause["function"], cause["package"]) == ("tokenize", "the changed package lexer")
+
+
+def test_a_compiled_package_that_was_too_quick_for_any_sample_of_the_base():
+    scan = "void scan(void)\n{\n    while (clock() < %d)\n"
+    scan += "        for (volatile int i = 0; i < 99999; i++);\n}\n"
+    main = "void scan(void);\nint main(void)\n{\n    usleep(50000);\n    scan();\n}\n"
+    commit({"app.c": main, ".gitignore": "*.data\napp-*\n.cargo"})
+    for version, microseconds in ("3.1.0", 0), ("3.2.0", 1_000_000):
+        source = Path.cwd() / f".cargo/registry/src/index/lexer-{version}/src/scan.c"
+        write({source: scan % microseconds})
+        headers = ["-include", "time.h", "-include", "unistd.h"]
+        subprocess.run(["cc", "-g", *headers, "app.c", source, "-o", f"app-{version}"], check=True)
+        run("record", "-o", f"{version}.data", "--", f"./app-{version}")
+    cause = tables("diff", "3.1.0.data", "3.2.0.data")["causes"][0]
+    assert (cause["function"], cause["package"]) == ("scan", "lexer 3.1.0 → 3.2.0")
 
 
 def test_a_leak_is_laid_to_the_change_that_keeps_the_blocks():

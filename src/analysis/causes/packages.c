@@ -4,6 +4,7 @@
 
 enum {
     MAX_LISTED = 8,
+    MAX_VERSION_BYTES = 80,
 };
 
 struct packaged_file {
@@ -18,6 +19,7 @@ void packages_deinit(struct packages *packages)
 {
     map_deinit(&packages->all);
     map_deinit(&packages->files);
+    map_deinit(&packages->base_modules);
     array_deinit(&packages->jars[SIDE_BASE]);
     array_deinit(&packages->jars[SIDE_NEW]);
 }
@@ -65,6 +67,62 @@ static atom package_of_frame(struct packages *packages, const struct frame *fram
 void packages_add_frame(struct packages *packages, const struct frame *frame, enum side side)
 {
     package_of_frame(packages, frame, side);
+    if (side == SIDE_BASE && frame->module)
+        (void)MAP_GET(&packages->base_modules, &frame->module);
+}
+
+// For the paths of a package's sources, of the form STEM VERSION TAIL.
+struct version_search {
+    struct slice stem, tail;
+    const struct release *new;
+    struct release other;
+    bool has_new;
+};
+
+static void note_version(void *argument, struct slice rest)
+{
+    struct version_search *search = argument;
+    size_t size = 0;
+    while (size < min_size(rest.size, MAX_VERSION_BYTES) && rest.data[size] &&
+           rest.data[size] != '/')
+        size++;
+    atom path = atom_printf("%.*s%.*s%s", (int)search->stem.size, search->stem.data, (int)size,
+                            rest.data, search->tail.data);
+    struct release release = runtimes_release_of(atom_slice(path));
+    if (release.name != search->new->name)
+        return;
+    search->has_new |= release.version == search->new->version;
+    search->other = release;
+}
+
+// The other version that the base's binaries were built with, if they lack the new one; or none.
+static struct release find_built_release(const struct packages *packages, const struct release *new,
+                                         struct slice source)
+{
+    struct slice folder = atom_slice(new->folder);
+    atom ending = atom_printf("%s/", atom_slice(new->version).data);
+    if (!slice_ends_with(folder, atom_text(ending)) || !slice_starts_with(source, folder.data) ||
+        folder.size == atom_slice(ending).size)
+        return (struct release){0};
+    struct version_search search = {.stem = {folder.data, folder.size - atom_slice(ending).size},
+                                    .tail = slice_from(source, folder.size - 1),
+                                    .new = new};
+    ARRAY_EACH(module, &packages->base_modules)
+        file_find_each(atom_text(module->key), search.stem, note_version, &search);
+    return search.has_new ? (struct release){0} : search.other;
+}
+
+void packages_find_unsampled(struct packages *packages)
+{
+    SCOPED(map_deinit) MAP(struct { atom key; }) sought = {0};
+    ARRAY_EACH(file, &packages->files) {
+        bool is_first;
+        (void)MAP_PUT(&sought, &file->package, &is_first);
+        struct package *package = MAP_FIND(&packages->all, &file->package);
+        if (is_first && package && !package->releases[SIDE_BASE].name)
+            package->releases[SIDE_BASE] = find_built_release(
+                packages, &package->releases[SIDE_NEW], atom_slice(file->key.path));
+    }
 }
 
 static bool is_upgraded(const struct package *package)

@@ -93,6 +93,7 @@ void survey_profiles(struct project *project, const struct evidence *evidence)
         ARRAY_EACH(one, &frames[side])
             packages_add_frame(&project->packages, frame_get(one->key), side);
     }
+    packages_find_unsampled(&project->packages);
     ARRAY_EACH(one, &frames[SIDE_BASE])
         if (frame_get(one->key)->function)
             (void)MAP_GET(&project->ran_on_base, &(atom){frame_plain_name(frame_get(one->key))});

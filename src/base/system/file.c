@@ -48,18 +48,38 @@ bool read_regular_file(const char *path, struct text *text)
     return read_and_close(open_regular(path, &(struct stat){0}), text);
 }
 
-bool file_contains(const char *path, struct slice bytes)
+// Empty on failure.
+static struct slice map_file(const char *path)
 {
     struct stat status;
     int descriptor = open_regular(path, &status);
     if (descriptor < 0)
-        return false;
+        return (struct slice){0};
     size_t size = (size_t)status.st_size;
     void *content = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     close(descriptor);
-    if (content == MAP_FAILED)
-        return false;
-    bool found = memmem(content, size, bytes.data, bytes.size);
-    munmap(content, size);
-    return found;
+    return content == MAP_FAILED ? (struct slice){0} : (struct slice){content, size};
+}
+
+static void unmap_file(struct slice *content)
+{
+    if (content->size)
+        munmap((void *)content->data, content->size);
+}
+
+bool file_contains(const char *path, struct slice bytes)
+{
+    SCOPED(unmap_file) struct slice content = map_file(path);
+    return content.size && memmem(content.data, content.size, bytes.data, bytes.size);
+}
+
+void file_find_each(const char *path, struct slice bytes, file_match *found, void *argument)
+{
+    SCOPED(unmap_file) struct slice content = map_file(path);
+    struct slice rest = content;
+    for (const char *at;
+         rest.size && (at = memmem(rest.data, rest.size, bytes.data, bytes.size));) {
+        rest = slice_from(rest, (size_t)(at - rest.data) + bytes.size);
+        found(argument, rest);
+    }
 }

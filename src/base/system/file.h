@@ -17,3 +17,7 @@ bool read_regular_file(const char *path, struct text *text);
 bool read_and_close(int descriptor, struct text *text);
 // Whether the file holds these bytes anywhere.
 bool file_contains(const char *path, struct slice bytes);
+// Calls `found` with the rest of the file after each place that holds the bytes, which are not
+// none.
+typedef void file_match(void *argument, struct slice rest);
+void file_find_each(const char *path, struct slice bytes, file_match *found, void *argument);
