@@ -20,10 +20,11 @@ static void read_batches(void *argument)
             reader->decode(reading->source, work, &batch, root);
         ARRAY_EACH(fault, &batch.faults)
             source_loss(reading->source, fault->loss, "byte", fault->at_byte);
-        chunks_enter(&reading->json.chunks, &batch.chunk);
-        if (reader->settle)
+        if (reader->settle) {
+            chunks_enter(&reading->json.chunks, &batch.chunk);
             reader->settle(reading->state, work);
-        chunks_leave(&reading->json.chunks);
+            chunks_leave(&reading->json.chunks);
+        }
     }
     if (reader->work_deinit)
         reader->work_deinit(work);

@@ -12,13 +12,35 @@ struct error *refuse_bare_returns(const struct source *source)
     return NULL;
 }
 
+// Only now is it known how many lines come before each chunk. Gives the first refusal.
+static struct error *report_losses(struct chunked_text *text)
+{
+    struct error *refusal = NULL;
+    uint64_t lines = 0;
+    ARRAY_EACH(found, &text->found) {
+        ARRAY_EACH(loss, &found->losses) {
+            loss->place = (struct place){.file = text->source->order,
+                                         .position = lines + loss->place.position};
+            loss->path = atom_of_string(text->source->path);
+            sink_loss(source_sink(text->source), loss);
+        }
+        array_deinit(&found->losses);
+        lines += found->line;
+        if (found->refusal && !refusal)
+            refusal = error_new("line %" PRIu64 ": %s", lines, found->refusal);
+    }
+    array_deinit(&text->found);
+    return refusal;
+}
+
 struct error *chunked_text_read(struct chunked_text *text, chunk_splitter *split,
                                 work_function *work, void *argument)
 {
     TRY(refuse_bare_returns(text->source));
     chunks_init(&text->chunks, text->source->stream, split);
+    pthread_mutex_init(&text->lock, NULL);
     workers_share(work, argument);
-    return chunks_finish(&text->chunks);
+    return error_first(report_losses(text), chunks_finish(&text->chunks));
 }
 
 void line_losses_add(struct line_losses *found, enum loss_id loss)
@@ -40,26 +62,13 @@ void line_losses_add(struct line_losses *found, enum loss_id loss)
 void line_losses_settle(struct line_losses *found, struct chunked_text *text,
                         const struct chunk *chunk)
 {
-    chunks_enter(&text->chunks, chunk);
-    uint64_t before = text->lines;
-    text->lines += found->line;
     if (found->refusal)
-        chunks_fail(&text->chunks, error_new("line %" PRIu64 ": %s", text->lines, found->refusal));
-    chunks_leave(&text->chunks);
-
-    struct sink *sink = source_sink(text->source);
-    ARRAY_EACH(loss, &found->losses) {
-        loss->place =
-            (struct place){.file = text->source->order, .position = before + loss->place.position};
-        loss->path = atom_of_string(text->source->path);
-        sink_loss(sink, loss);
-    }
+        chunks_stop(&text->chunks);
     records_found(text->source, (int64_t)(found->line - found->blank));
-    found->losses.count = found->line = found->blank = 0;
-    found->refusal = NULL;
-}
-
-void line_losses_deinit(struct line_losses *found)
-{
-    array_deinit(&found->losses);
+    pthread_mutex_lock(&text->lock);
+    while (text->found.count <= chunk->index)
+        ARRAY_PUSH(&text->found, (struct line_losses){0});
+    text->found.items[chunk->index] = *found;
+    pthread_mutex_unlock(&text->lock);
+    *found = (struct line_losses){0};
 }

@@ -54,7 +54,7 @@ void chunks_init(struct chunks *chunks, struct stream *stream, chunk_splitter *s
                               .read = read_chunk,
                               .reading = PTHREAD_MUTEX_INITIALIZER,
                               .ordering = PTHREAD_MUTEX_INITIALIZER,
-                              .turn_passed = PTHREAD_COND_INITIALIZER};
+                              .turn_came = {[0 ... TURN_SIGNALS - 1] = PTHREAD_COND_INITIALIZER}};
 }
 
 struct error *chunks_finish(struct chunks *chunks)
@@ -84,7 +84,7 @@ void chunks_enter(struct chunks *chunks, const struct chunk *chunk)
 {
     pthread_mutex_lock(&chunks->ordering);
     while (chunks->turn != chunk->index)
-        pthread_cond_wait(&chunks->turn_passed, &chunks->ordering);
+        pthread_cond_wait(&chunks->turn_came[chunk->index % TURN_SIGNALS], &chunks->ordering);
     pthread_mutex_unlock(&chunks->ordering);
 }
 
@@ -92,8 +92,13 @@ void chunks_leave(struct chunks *chunks)
 {
     pthread_mutex_lock(&chunks->ordering);
     chunks->turn++;
-    pthread_cond_broadcast(&chunks->turn_passed);
+    pthread_cond_broadcast(&chunks->turn_came[chunks->turn % TURN_SIGNALS]);
     pthread_mutex_unlock(&chunks->ordering);
+}
+
+void chunks_stop(struct chunks *chunks)
+{
+    chunks->stopped = true;
 }
 
 void chunks_fail(struct chunks *chunks, struct error *error)

@@ -12,6 +12,7 @@
 enum {
     CHUNK_BYTES = 192 << 10, // Small enough to be parsed from the cache it was inflated into.
     CHUNK_PADDING = 64,      // Zeros after a chunk's last byte, for code that reads ahead.
+    TURN_SIGNALS = 64,
 };
 
 // How many leading bytes of `bytes` are whole records. `bytes` starts at a record.
@@ -32,7 +33,7 @@ struct chunks {
     uint64_t given;
 
     pthread_mutex_t ordering;
-    pthread_cond_t turn_passed;
+    pthread_cond_t turn_came[TURN_SIGNALS]; // By chunk, so that only the next thread is woken.
     uint64_t turn;
     struct error *error;
     atomic_bool stopped;
@@ -60,6 +61,9 @@ MUST_CHECK struct error *chunk_extend(struct chunks *chunks, struct chunk *chunk
 
 void chunks_enter(struct chunks *chunks, const struct chunk *chunk);
 void chunks_leave(struct chunks *chunks);
+
+// Gives out no more chunks. Those that have been given are not affected.
+void chunks_stop(struct chunks *chunks);
 
 // Stops the reading with `error`, unless that is NULL or another came first.
 void chunks_fail(struct chunks *chunks, struct error *error);

@@ -46,7 +46,6 @@ struct parser {
 static void parser_deinit(struct parser *parser)
 {
     chunk_deinit(&parser->chunk);
-    line_losses_deinit(&parser->found);
     array_deinit(&parser->batch);
     array_deinit(&parser->frames);
     array_deinit(&parser->unshared);

@@ -54,7 +54,6 @@ struct parser {
 static void parser_deinit(struct parser *parser)
 {
     chunk_deinit(&parser->chunk);
-    line_losses_deinit(&parser->found);
     free(parser->known);
     array_deinit(&parser->chain);
     array_deinit(&parser->last);
