@@ -8,6 +8,7 @@ from pathlib import Path
 import pfw
 import pytest
 import samples
+import traces
 from gpu_files import training
 from harness import ROOT, run, sql, tables
 from samples import SAMPLES
@@ -76,6 +77,29 @@ def test_calls_that_overlap_or_start_together_in_any_order():
     pfw.write("run.pfw", calls)
     same_on_any_threads("calls", "--slowest", 20_000, "run.pfw", "--format", "csv")
     same_on_any_threads("report", "run.pfw", "-q", "--since", "10ms")
+
+
+def test_requests_whose_spans_lie_in_the_time_of_several_threads():
+    """Under Zipkin's convention, a server's span has the id of the client's."""
+    spans = []
+    for trace in range(1, 5):
+        spans.append(traces.Span("request", 1, 0, 0, 10**6 + trace, trace=trace))
+        for i in range(2, 20_000):
+            spans.append(traces.Span("call", i, 1, 50 * i, 40, "client", trace))
+            spans.append(traces.Span("serve", i, 1, 50 * i + 5, 30, "server", trace))
+    same_on_any_threads("report", traces.write("requests.json", traces.jaeger(spans)), "-q")
+
+
+def test_the_first_faulty_line_is_named_whichever_thread_finds_it():
+    lines = [f"main;f{i} 1" for i in range(200_000)]
+    for at in 70_000, 90_000, 190_000:
+        lines[at] = "no weight"
+    Path("a.folded").write_text("\n".join(lines) + "\n")
+    warning = run("top", "a.folded", "-j4").stderr
+    assert "line 70001: " in warning and "(3 in all)" in warning
+    lines[120_000] = lines[120_001] = "f;" * 100_000 + "g 1"
+    Path("a.folded").write_text("\n".join(lines) + "\n")
+    assert "line 120001: " in run("top", "a.folded", "-j4", status=1).stderr
 
 
 def test_the_recordings_of_several_gpus():

@@ -1,9 +1,16 @@
 #include "analysis/events/family.h"
 
 #include "analysis/events/ids.h"
+#include "base/system/workers.h"
 #include "model/tables/events.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+
+enum {
+    OFFERED_CANDIDATES = 1024, // A thread hands over so many at a time.
+};
 
 void family_deinit(struct family *family)
 {
@@ -36,11 +43,13 @@ struct kin_group {
         uint64_t trace; // A hash, if the roots are linked.
         int64_t number; // Of the root, if it is not.
     } key;
-    size_t rank;        // The place of its first root among all roots.
-    struct span starts; // Of all candidates, with both ends.
-    int64_t size;       // Its candidates, also where they are not held.
-    bool is_gathering, is_held, given_up, sorted;
-    candidate_list candidates;
+    size_t rank;              // The place of its first root among all roots.
+    struct span starts;       // Of all candidates, with both ends.
+    _Atomic int64_t size;     // Its candidates, also where they are not held.
+    bool is_wanted;           // By the reading that is under way.
+    atomic_bool is_gathering; // Likewise, until it is let go to make room.
+    bool is_held, given_up;
+    candidate_list candidates; // In any order, until `kin_complete`.
 };
 
 typedef ARRAY(struct kin_group *) open_groups;
@@ -49,7 +58,8 @@ struct kin {
     struct log_slices *slices;
     struct cell_reader cells;
     MAP(struct kin_group) groups;
-    size_t candidates;
+    pthread_mutex_t lock; // Guards the groups' candidates, and the next.
+    size_t candidates, max_candidates;
     int64_t families; // How many have been made.
 };
 
@@ -64,10 +74,10 @@ void kin_destroy(struct kin **kin)
     free(*kin);
 }
 
-static struct kin_key key_of(struct kin *kin, const struct event *event)
+static struct kin_key key_of(struct cell_reader *cells, const struct event *event)
 {
     if (event->call.flags & CALL_LINKED)
-        return (struct kin_key){.trace = hash_of_id(&kin->cells, event, COLUMN_TRACE_ID)};
+        return (struct kin_key){.trace = hash_of_id(cells, event, COLUMN_TRACE_ID)};
     return (struct kin_key){.number = event->number};
 }
 
@@ -85,31 +95,63 @@ static void make_room(struct kin *kin)
     worst->is_gathering = worst->is_held = false;
 }
 
-static void add_candidate(struct kin *kin, struct kin_group *group, const struct event *event)
+struct offered_candidate {
+    struct kin_group *group;
+    struct candidate candidate;
+};
+
+// Reads one slice of the log.
+struct gatherer {
+    struct kin *kin;
+    struct cell_reader cells;
+    int64_t *sizes; // For each group, its candidates in this slice.
+    ARRAY(struct offered_candidate) offered;
+};
+
+static void hand_over(struct gatherer *gatherer)
 {
-    group->size++;
+    struct kin *kin = gatherer->kin;
+    pthread_mutex_lock(&kin->lock);
+    ARRAY_EACH(offered, &gatherer->offered) {
+        if (!offered->group->is_gathering)
+            continue;
+        ARRAY_PUSH(&offered->group->candidates, offered->candidate);
+        if (++kin->candidates > kin->max_candidates)
+            make_room(kin);
+    }
+    pthread_mutex_unlock(&kin->lock);
+    gatherer->offered.count = 0;
+}
+
+static void add_candidate(struct gatherer *gatherer, struct kin_group *group,
+                          const struct event *event)
+{
+    gatherer->sizes[group - gatherer->kin->groups.items]++;
     if (!group->is_gathering)
         return;
     struct candidate candidate = {.parent_id = (uint64_t)event->parent_number,
                                   .id = (uint64_t)event->number,
                                   .member = member_of(event)};
     if (event->call.flags & CALL_LINKED) {
-        candidate.parent_id = hash_of_id(&kin->cells, event, COLUMN_PARENT_ID);
-        candidate.id = hash_of_id(&kin->cells, event, COLUMN_EVENT_ID);
+        candidate.parent_id = hash_of_id(&gatherer->cells, event, COLUMN_PARENT_ID);
+        candidate.id = hash_of_id(&gatherer->cells, event, COLUMN_EVENT_ID);
     }
-    ARRAY_PUSH(&group->candidates, candidate);
-    kin->candidates++;
+    ARRAY_PUSH(&gatherer->offered,
+               (struct offered_candidate){.group = group, .candidate = candidate});
+    if (gatherer->offered.count == OFFERED_CANDIDATES)
+        hand_over(gatherer);
 }
 
 // `open` has the groups of the roots that are open in the event's thread.
-static void add_to_open_groups(struct kin *kin, open_groups *open, const struct event *event)
+static void add_to_open_groups(struct gatherer *gatherer, open_groups *open,
+                               const struct event *event)
 {
     size_t kept = 0;
     ARRAY_EACH(group, open) {
         if (event->parent_number < (*group)->key.number ||
             event->call.start_ns > (*group)->starts.end_ns)
             continue;
-        add_candidate(kin, *group, event);
+        add_candidate(gatherer, *group, event);
         open->items[kept++] = *group;
     }
     open->count = kept;
@@ -131,78 +173,52 @@ static open_groups *find_open_groups(struct kin *kin, const struct event_cursor 
 }
 
 // Children that name their parent may be of any process, and its clock may put them before it.
-static void gather_candidates(struct kin *kin, struct event_cursor *cursor, size_t most)
+static void gather_candidates(struct gatherer *gatherer, struct event_cursor *cursor)
 {
+    struct kin *kin = gatherer->kin;
     int64_t until_ns = NO_TIME;
     ARRAY_EACH(group, &kin->groups)
-        if (group->is_gathering && group->starts.start_ns < cursor->starts.end_ns)
+        if (group->is_wanted && group->starts.start_ns < cursor->starts.end_ns)
             until_ns = max_i64(until_ns, group->starts.end_ns);
     SCOPED(free_pointer) open_groups *threads = find_open_groups(kin, cursor);
     cursor->takes_all = true; // A child's time would else pass for its parent's own.
     for (struct event event;
          event_cursor_next(cursor, &event) && event.call.start_ns <= until_ns;) {
-        struct kin_key key = key_of(kin, &event);
+        struct kin_key key = key_of(&gatherer->cells, &event);
         struct kin_group *group = MAP_FIND(&kin->groups, &key);
         open_groups *open = &threads[event.call.site->thread_number];
         if (call_nests(&event.call)) {
-            add_to_open_groups(kin, open, &event);
+            add_to_open_groups(gatherer, open, &event);
             if (group)
                 ARRAY_PUSH(open, group);
         } else if (group && (event.call.flags & CALL_LINKED)) {
-            add_candidate(kin, group, &event);
+            add_candidate(gatherer, group, &event);
         }
-        while (kin->candidates > most)
-            make_room(kin);
     }
     for (size_t i = 0; i < cursor->log->thread_count; i++)
         array_deinit(&threads[i]);
 }
 
-struct gathering {
-    const struct kin *whole;
-    size_t most;        // Candidates, in each slice.
-    struct kin **parts; // One for each slice, with the groups of the whole.
-};
-
-static void gather_slice(void *argument, size_t slice, struct event_cursor *cursor)
+static void gather_slice(void *argument, UNUSED size_t slice, struct event_cursor *cursor)
 {
-    struct gathering *gathering = argument;
-    struct kin *part = gathering->parts[slice] = xcalloc(1, sizeof *part);
-    part->cells.log = cursor->log;
-    ARRAY_EACH(group, &gathering->whole->groups)
-        *MAP_GET(&part->groups, &group->key) =
-            (struct kin_group){.key = group->key,
-                               .rank = group->rank,
-                               .starts = group->starts,
-                               .is_gathering = group->is_gathering};
-    gather_candidates(part, cursor, gathering->most);
+    struct kin *kin = argument;
+    struct gatherer gatherer = {.kin = kin,
+                                .cells.log = cursor->log,
+                                .sizes = xcalloc(kin->groups.count, sizeof *gatherer.sizes)};
+    gather_candidates(&gatherer, cursor);
+    hand_over(&gatherer);
+    for (size_t i = 0; i < kin->groups.count; i++)
+        kin->groups.items[i].size += gatherer.sizes[i];
+    cursor->error = error_first(cursor->error, error_take(&gatherer.cells.details.error));
+    array_deinit(&gatherer.offered);
+    free(gatherer.sizes);
+    cell_reader_deinit(&gatherer.cells);
 }
 
-static void join_group(struct kin_group *group, struct kin_group *later)
+static struct error *read_candidates(struct kin *kin, size_t max_candidates)
 {
-    group->size += later->size;
-    if (group->is_gathering && !later->is_gathering) {
-        array_deinit(&group->candidates);
-        group->is_gathering = group->is_held = false;
-    }
-    if (group->is_gathering)
-        ARRAY_EACH(candidate, &later->candidates)
-            ARRAY_PUSH(&group->candidates, *candidate);
-    array_deinit(&later->candidates);
-}
-
-static struct error *read_candidates(struct kin *kin, size_t most)
-{
-    size_t count = kin->slices->list.count;
-    SCOPED(free_pointer) struct kin **parts = xcalloc(count, sizeof(struct kin *));
-    struct gathering gathering = {.whole = kin, .most = most / count, .parts = parts};
-    struct error *error = slices_read(kin->slices, gather_slice, &gathering);
-    for (size_t slice = 0; slice < count; slice++) {
-        for (size_t i = 0; i < kin->groups.count; i++)
-            join_group(&kin->groups.items[i], &parts[slice]->groups.items[i]);
-        error = error_first(error, error_take(&parts[slice]->cells.details.error));
-        kin_destroy(&parts[slice]);
-    }
+    kin->max_candidates = max_candidates;
+    struct error *error = slices_read(kin->slices, gather_slice, kin);
     return error_first(error, error_take(&kin->cells.details.error));
 }
 
@@ -210,25 +226,25 @@ struct error *kin_create(struct log_slices *slices, const struct event *roots, s
                          size_t max_candidates, struct kin **kin_out)
 {
     struct kin *kin = *kin_out = xcalloc(1, sizeof *kin);
-    kin->slices = slices;
-    kin->cells.log = slices->log;
+    *kin =
+        (struct kin){.slices = slices, .cells.log = slices->log, .lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < count; i++) {
         bool added;
-        struct kin_key key = key_of(kin, &roots[i]);
+        struct kin_key key = key_of(&kin->cells, &roots[i]);
         struct kin_group *group = MAP_PUT(&kin->groups, &key, &added);
         if (added)
             group->rank = i;
         group->starts = (struct span){INT64_MIN, INT64_MAX};
         if (!(roots[i].call.flags & CALL_LINKED))
             group->starts = logged_span(&roots[i].call);
-        group->is_gathering = group->is_held = true;
+        group->is_gathering = group->is_wanted = group->is_held = true;
     }
     return read_candidates(kin, max_candidates);
 }
 
 static struct kin_group *group_of(struct kin *kin, const struct event *root)
 {
-    struct kin_key key = key_of(kin, root);
+    struct kin_key key = key_of(&kin->cells, root);
     struct kin_group *group = MAP_FIND(&kin->groups, &key);
     assert(group);
     return group;
@@ -249,14 +265,10 @@ void kin_give_up(struct kin *kin, const struct event *root)
     group->given_up = true;
 }
 
-struct error *kin_complete(struct kin *kin)
+static int by_number(const void *first, const void *second)
 {
-    bool lacks_any = false;
-    ARRAY_EACH(group, &kin->groups) {
-        group->is_gathering = !group->is_held && !group->given_up;
-        lacks_any |= group->is_gathering;
-    }
-    return lacks_any ? read_candidates(kin, SIZE_MAX) : NULL;
+    const struct candidate *a = first, *b = second;
+    return COMPARE(a->member.number, b->member.number);
 }
 
 // Under Zipkin's convention a server's span has the id and the parent of the client's span that
@@ -268,6 +280,7 @@ static void part_shared_ids(candidate_list *candidates)
         uint64_t key;
         struct candidate *first;
     }) seen = {0};
+    ARRAY_SORT(candidates, by_number);
     ARRAY_EACH(candidate, candidates) {
         struct candidate **first = &MAP_GET(&seen, &candidate->id)->first;
         struct candidate *client = *first, *server = candidate;
@@ -290,7 +303,29 @@ static int by_parent(const void *first, const void *second)
 {
     const struct candidate *a = first, *b = second;
     ORDER_BY(COMPARE(a->parent_id, b->parent_id));
-    return COMPARE(a->member.number, b->member.number);
+    return by_number(a, b);
+}
+
+static void sort_group(void *argument, size_t index)
+{
+    struct kin *kin = argument;
+    struct kin_group *group = &kin->groups.items[index];
+    if (!group->key.number)
+        part_shared_ids(&group->candidates);
+    ARRAY_SORT(&group->candidates, by_parent);
+}
+
+struct error *kin_complete(struct kin *kin)
+{
+    bool lacks_any = false;
+    ARRAY_EACH(group, &kin->groups) {
+        group->is_gathering = group->is_wanted = !group->is_held && !group->given_up;
+        lacks_any |= group->is_wanted;
+    }
+    if (lacks_any)
+        TRY(read_candidates(kin, SIZE_MAX));
+    workers_each((int)kin->slices->list.count, kin->groups.count, sort_group, kin);
+    return NULL;
 }
 
 // The first candidate that has this parent or a later one.
@@ -357,13 +392,6 @@ bool kin_family(struct kin *kin, const struct event *root, struct family *family
     struct kin_group *group = group_of(kin, root);
     if (group->given_up)
         return false;
-    bool linked = root->call.flags & CALL_LINKED;
-    if (!group->sorted) {
-        if (linked)
-            part_shared_ids(&group->candidates);
-        ARRAY_SORT(&group->candidates, by_parent);
-        group->sorted = true;
-    }
     family_out->event = *root;
     struct member first = member_of(root);
     if (first.span.start_ns == NO_TIME)
@@ -384,6 +412,7 @@ struct error *find_family(const struct model *model, const char *id, struct resu
     slices_init(&slices, cells.log, 1);
     SCOPED(kin_destroy) struct kin *kin = NULL;
     TRY(kin_create(&slices, &root, 1, SIZE_MAX, &kin));
+    TRY(kin_complete(kin));
     kin_family(kin, &root, family_out);
     return error_first(error_take(&cells.details.error), error_take(&kin->cells.details.error));
 }

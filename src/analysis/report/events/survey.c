@@ -1,6 +1,7 @@
 #include "analysis/report/events/survey.h"
 
 #include "analysis/report/events/ranks.h"
+#include "base/containers/sort.h"
 #include "events/calls/filter.h"
 #include "model/tables/events.h"
 
@@ -96,9 +97,16 @@ static int longest_first(const void *first, const void *second)
     return event_order(a, b);
 }
 
+// Lower for a longer event. An unknown duration is negative, and so comes last.
+static uint64_t shortness(const void *item)
+{
+    const struct event *event = item;
+    return (uint64_t)INT64_MAX - (uint64_t)event->call.cost.duration_ns;
+}
+
 static void keep_slowest(struct event_survey *survey, size_t count)
 {
-    ARRAY_SORT(&survey->kept, longest_first);
+    ARRAY_SORT_BY_KEY(&survey->kept, shortness, longest_first);
     for (; survey->kept.count > count; survey->kept.count--)
         fold(survey, track_of(survey, ARRAY_LAST(&survey->kept)), ARRAY_LAST(&survey->kept), 1);
 }
