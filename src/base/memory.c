@@ -2,6 +2,7 @@
 
 #include "base/system/interrupt.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -13,6 +14,18 @@ void out_of_memory(void)
     interrupt_clean_up();
     fflush(stderr); // sonde-mpi holds its messages.
     _exit(1);
+}
+
+// By default each thread's heap grows and shrinks a few pages at a time, which interrupts all the
+// other threads. And once a large block has been freed, arrays of that size grow by copying.
+void memory_expect_growth(void)
+{
+    enum {
+        HEAP_STEP_BYTES = 16 << 20,
+        MAPPED_BLOCK_BYTES = 2 << 20,
+    };
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
 }
 
 static void *checked(void *block)

@@ -8,6 +8,9 @@
 
 __attribute__((noreturn)) void out_of_memory(void);
 
+// Sets malloc up for threads that fill large tables. It holds for the rest of the process.
+void memory_expect_growth(void);
+
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 // For a block that will be used all over: a large one is given huge pages, where there are any.

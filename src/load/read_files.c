@@ -273,6 +273,7 @@ struct error *read_files(const file_list *files, const struct read_options *opti
     ARRAY_SORT(&reading.tasks, largest_first);
     if (options->progress)
         options->progress->total_bytes = total_bytes(&reading);
+    memory_expect_growth();
     if (reading.tasks.count)
         workers_run(options->threads, read_tasks, &reading);
 
