@@ -34,6 +34,8 @@ ROW_KINDS(X)
 
 // Whether it is worth working out the labels of a call that took this long.
 bool sink_wants_labels(const struct sink *sink, int64_t duration_ns);
+// The same for a call that is complete, which the filters can thus rule out too.
+bool sink_wants_labels_of(const struct sink *sink, const struct call *call);
 
 // Copies the detail, and gives the `detail` of its call, which may go to any sink of the same run.
 uint64_t sink_keep_detail(struct sink *sink, const struct call_detail *detail);

@@ -233,3 +233,17 @@ def test_what_is_no_single_event_is_said():
     done = run("calls", "--slowest", 3, trace)
     assert "folded" in done.stderr and "40 in all" in done.stderr
     assert "--by" in run("calls", "--slowest", 3, "--by", "name", trace, status=2).stderr
+
+
+def test_sums_that_are_not_listed_take_no_labels_from_those_that_are():
+    """Each of clang's traces ends in totals, which are longer than any call of the next."""
+    for pid in 1, 2:
+        event = dict(ph="X", pid=pid, tid=1, ts=0)
+        source = event | dict(name="Source", dur=100 * pid, args={"detail": f"{pid}.h"})
+        totals = [
+            event | dict(name=f"Total {i}", tid=2 + i, dur=5000, args={"count": 1, "avg ms": 5})
+            for i in range(9 - pid)
+        ]
+        Path(f"{pid}.json").write_text(json.dumps({"traceEvents": [source, *totals]}))
+    rows = slowest(2, "1.json", "2.json", "-j1")
+    assert list(map(labels, rows)) == [{"detail": "2.h"}, {"detail": "1.h"}]

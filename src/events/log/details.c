@@ -23,6 +23,13 @@ bool sink_wants_labels(const struct sink *sink, int64_t duration_ns)
            duration_ns >= part->longest_ns.items[0];
 }
 
+bool sink_wants_labels_of(const struct sink *sink, const struct call *call)
+{
+    return sink_wants_labels(sink, call->cost.duration_ns) &&
+           (call->cost.failed || !sink->log->slowest.filter.only_failed) &&
+           log_find_site(sink->log, &call->site)->may_pass;
+}
+
 uint64_t sink_keep_detail(struct sink *sink, const struct call_detail *detail)
 {
     const struct slice texts[TEXT_COUNT] = {detail->id, detail->parent_id, detail->trace_id,

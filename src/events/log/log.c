@@ -57,12 +57,21 @@ static void note_duration(struct log_part *part, int64_t duration_ns)
     heap[at] = duration_ns;
 }
 
-static struct logged_site *find_site(struct log_part *part, const struct site *key)
+// A list of the slowest may leave out sums and waits, so those must not decide what is slow.
+static bool is_always_listed(const struct site *site)
+{
+    return !site_is_summary(site) && !slice_is(atom_slice(site->category), "wait");
+}
+
+const struct logged_site *log_find_site(struct log_part *part, const struct site *key)
 {
     bool added;
     struct logged_site *site = MAP_PUT(&part->sites, key, &added);
-    if (added)
-        site->passes_filter = filter_passes_site(&part->slowest.filter, key);
+    if (added) {
+        bool passes = filter_passes_site(&part->slowest.filter, key);
+        site->may_pass = passes || (key->file_is_hash && part->slowest.filter.file);
+        site->competes = part->slowest.count && passes && is_always_listed(key);
+    }
     return site;
 }
 
@@ -72,8 +81,8 @@ void log_add_calls(struct log_part *part, const struct call *calls, size_t count
     for (size_t i = 0; i < count && (part->needs & NEED_EVENTS); i++) {
         const struct call *call = &calls[i];
         if (!site || memcmp(&call->site, &site->key, sizeof call->site) != 0)
-            site = find_site(part, &call->site);
-        if (part->slowest.count && site->passes_filter && !(call->flags & CALL_IS_WAIT) &&
+            site = log_find_site(part, &call->site);
+        if (site->competes && !(call->flags & CALL_IS_WAIT) &&
             (call->cost.failed || !part->slowest.filter.only_failed))
             note_duration(part, call->cost.duration_ns);
 

@@ -17,7 +17,8 @@ struct slowest_query {
 
 struct logged_site {
     struct site key;
-    bool passes_filter;
+    bool may_pass; // The filter of the slowest, once its file is known.
+    bool competes; // Its calls count in `longest_ns`.
     // The rest is known once the log is settled, which also resolves the key.
     bool selected;
     bool may_hold;          // Its calls can have others inside them.
@@ -42,6 +43,8 @@ struct log_part {
 
 // The part must not move, and only the worker whose index it will have may write it.
 struct log_part *log_part_create(unsigned needs, const struct slowest_query *slowest);
+// Adds the site if it is new, which may move the others.
+const struct logged_site *log_find_site(struct log_part *part, const struct site *key);
 void log_add_calls(struct log_part *part, const struct call *calls, size_t count);
 void log_add_samples(struct log_part *part, const struct sample *samples, size_t count);
 #define LOG_ROWS (BIT(ROW_AGGREGATE) | BIT(ROW_COUNTER) | BIT(ROW_ALLOCATION))

@@ -123,7 +123,7 @@ static void label_calls(struct decoder *decoder, struct sink *sink, struct batch
     ARRAY_EACH(call, &batch->calls) {
         struct slice rest = slice_from(text_slice(&batch->chunk.text), call->detail), line;
         call->detail = 0;
-        if (sink_wants_labels(sink, call->cost.duration_ns) && slice_split(&rest, '\n', &line))
+        if (sink_wants_labels_of(sink, call) && slice_split(&rest, '\n', &line))
             call->detail = keep_labels(decoder, sink, line);
     }
 }

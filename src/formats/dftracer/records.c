@@ -241,7 +241,7 @@ static enum loss_id read_call(struct trace_file *file, struct decoder *decoder, 
         follow_process_call(file, &call);
     if (function->marker)
         read_marker(file, decoder, &call.site, line);
-    if (sink_wants_labels(sink, call.cost.duration_ns))
+    if (sink_wants_labels_of(sink, &call))
         call.detail = keep_labels(decoder, sink, line);
     sink->calls(sink, &call, 1);
     return NO_LOSS;
