@@ -136,3 +136,15 @@ def test_a_recording_has_its_answer_its_own_code_and_its_heap():
     assert [row["wall_ns"] for row in parts["answer"][0]["wall"]] == [r["wall_ns"] for r in wall]
     sources = [row["text"] for part in parts["own_profile"] for row in part.get("sources", [])]
     assert "time.sleep(0.05)" in sources
+
+
+def test_the_page_says_how_many_trees_did_not_fit():
+    """A step has 101 rows, so 199 of the 300 fit. The other 100 events are one of each name."""
+    calls = []
+    for step in range(300):
+        calls.append(pfw.call("step", 1000 * step, 900, cat="app"))
+        calls += [pfw.call(f"call{i}", 1000 * step + 1 + 2 * i, 1) for i in range(100)]
+    parts = embedded(pfw.write("t.pfw", calls))
+    assert sum("tree" in part for part in parts["tree"]) == 20_000 // 101 + 1
+    assert any("no room for those of 101 of 400 slow events" in note for note in parts["folded"])
+    assert not any("Trees" in note for note in embedded(pfw.write("t.pfw", calls[:101]))["folded"])

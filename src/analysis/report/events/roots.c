@@ -176,6 +176,12 @@ struct error *report_trees(struct page *page, struct event_survey *survey,
         if (tree->root == 0)
             first = tree;
     }
+    if (trees.count < roots.events.count)
+        page_note_folded(page,
+                         "Trees: there was no room for those of %s of %s slow events. "
+                         "`sonde calls --event ID` prints any of them.",
+                         format_count((int64_t)(roots.events.count - trees.count)).text,
+                         format_count((int64_t)roots.events.count).text);
     if (roots.first_is)
         put_headline(results, &roots, first, cells->log->window);
     return NULL;
