@@ -48,10 +48,15 @@ def programs(name: str) -> Iterator[tuple[str, Command]]:
 
 def sized(program: Command) -> Command:
     """With as many rounds as take RUN_S."""
+
+    def added_s(rounds: int) -> float:
+        """By that many more, and so without start-up and warm-up, which can take seconds."""
+        twice, once = (measure([*program, str(count)]).cpu_s for count in (2 * rounds, rounds))
+        return twice - once
+
     rounds = 8
-    while (cpu_s := measure([*program, str(rounds)]).cpu_s) < 2:
+    while (more_s := added_s(rounds)) < 2:
         rounds *= 3
-    more_s = measure([*program, str(2 * rounds)]).cpu_s - cpu_s  # Without start-up and warm-up.
     return [*program, str(round(rounds * RUN_S / more_s))]
 
 
