@@ -79,6 +79,21 @@ def test_verdicts_and_status(new, options, verdict):
     )
 
 
+def two_groups(fast, slow_runs):
+    """Of 48 runs, some had to share a core, which doubled their time."""
+    return [(fast + n / 1000) * (2 if n < slow_runs else 1) for n in range(48)]
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_medians_that_the_ranks_contradict_decide_nothing(swapped):
+    quicker, slower = two_groups(10, 25), two_groups(11, 23)
+    assert statistics.median(slower) < 0.6 * statistics.median(quicker)
+    assert stats.mannwhitneyu(slower, quicker, alternative="greater").pvalue < 0.001
+    base, new = (slower, quicker) if swapped else (quicker, slower)
+    assert judged({"a": base}, {"a": new})["a"]["verdict"] == "inconclusive"
+    assert "most runs changed the other way" in run("bench", "--new", "latest", status=1).stderr
+
+
 def test_a_narrow_result_does_not_survive_among_many():
     base, new = [10, 11, 12, 13, 14, 15], [12.5, 14.5, 16, 17, 18, 19]
     rows = judged({"a": base, "b": TIGHT, "c": TIGHT}, {"a": new, "b": TIGHT, "c": TIGHT})

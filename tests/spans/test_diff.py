@@ -127,6 +127,18 @@ def test_a_count_that_varies_is_tested_too():
     assert rows["brk", "count"] == ("increased", "exact")
 
 
+def test_medians_that_the_ranks_contradict_are_inconclusive():
+    base = [*range(100, 123), *range(400, 425)]
+    new = [*range(200, 225), *range(500, 523)]  # Its median is lower, and 74% of pairs are higher.
+    words = []
+    for side, counts in (("base", base), ("new", new)):
+        for count in counts:
+            words += [f"--{side}", log(f"{side}{count}", futex=count)]
+    row = changes(*words)["futex", "count"]
+    assert (row["base"], row["new"], row["verdict"]) == (400, 223, "inconclusive")
+    assert row["p_value"] < 0.001
+
+
 def perf_script(name, period, **counts):
     sample = "app 7 1.000000: {} cpu-clock: \n\t1 {}+0x1 (/app)\n"
     sample += "\t2 main+0x1 (/app)\n" * 2 + "\n"

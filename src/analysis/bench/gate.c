@@ -11,6 +11,10 @@ static atom explain_doubt(const struct trial *trial)
                            new, metric);
     if (!isfinite(trial->low_pct))
         return atom_printf("%s may have risen from 0; make more runs", metric);
+    if (trial->is_contradicted)
+        return atom_printf("the median of %s changed by %+.1f%%, but most runs changed the other "
+                           "way; make more runs, or quieten the machine",
+                           metric, trial->change_pct);
     if (trial->p <= SIGNIFICANCE && trial->corrected_p > SIGNIFICANCE &&
         fabs(trial->change_pct) >= trial->threshold_pct)
         return atom_printf("%s changed by %+.1f%%, but among this many benchmarks %zu runs are too "

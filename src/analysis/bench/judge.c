@@ -115,6 +115,7 @@ static void test(struct trial *trial)
     }
     trial->change_pct = percent_change(base->estimate.median, new->estimate.median);
     trial->low = trial->high = trial->p = trial->corrected_p = NAN;
+    trial->is_contradicted = false;
     if (!base->values.count || !new->values.count || trial->measure.exact)
         return;
     struct rank_test ranks = rank_test(&base->values, &new->values);
@@ -122,6 +123,7 @@ static void test(struct trial *trial)
         return test_summaries(trial);
     if (base->values.count > 1 || new->values.count > 1)
         trial->p = ranks.p;
+    trial->is_contradicted = ranks.p <= SIGNIFICANCE && ranks_contradict(ranks, trial_rise(trial));
     if (ranks.least_p <= SIGNIFICANCE)
         estimate_change(trial);
 }
@@ -196,7 +198,7 @@ static enum ruling rule(const struct trial *trial, double least)
         return RULING_IGNORED;
     double rise = trial_rise(trial);
     bool large = rise != 0 && fabs(rise) >= least * (1 - 1e-9);
-    bool real = trial->measure.exact || trial->corrected_p <= SIGNIFICANCE;
+    bool real = trial->measure.exact || trial_is_significant(trial);
     if (large && real)
         return (rise > 0) == trial->measure.lower_is_better ? RULING_REGRESSED : RULING_IMPROVED;
     if (large)

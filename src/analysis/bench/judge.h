@@ -45,6 +45,7 @@ struct trial {
     double low, high;         // About a 95% interval of the rise; or NaN.
     double low_pct, high_pct; // The same, in percent of the base.
     double p, corrected_p;    // NaN without a test.
+    bool is_contradicted;     // The ranks differ one way, and the medians the other.
     enum ruling ruling;
     bool undecided; // A regression is neither shown nor ruled out, so a gate must fail.
 };
@@ -69,6 +70,12 @@ int64_t least_runs(size_t benchmarks);
 
 // Whether further runs are unlikely to change the ruling, even among that many benchmarks.
 bool trial_is_settled(const struct trial *trial, size_t benchmarks);
+
+// Whether the test bears out the difference of the medians.
+static inline bool trial_is_significant(const struct trial *trial)
+{
+    return trial->corrected_p <= SIGNIFICANCE && !trial->is_contradicted;
+}
 
 static inline bool trial_is(const struct trial *trial, const char *metric)
 {

@@ -32,7 +32,7 @@ static const char *verdict_of(const struct trial *wall)
 {
     if (is_fastest(wall))
         return "fastest";
-    if (wall->corrected_p <= SIGNIFICANCE)
+    if (trial_is_significant(wall))
         return "slower";
     return wall->ruling == RULING_UNCHANGED ? "as fast" : "inconclusive";
 }

@@ -103,7 +103,11 @@ static bool weigh_evidence(const struct figure *figure, const struct figure *tot
     if (test.least_p < RANKS_ALPHA) {
         change->evidence = "ranks";
         change->p = test.p;
-        return test.p < RANKS_ALPHA;
+        if (test.p >= RANKS_ALPHA)
+            return false;
+        change->verdict = VERDICT_INCONCLUSIVE;
+        int64_t growth = change->amounts[SIDE_NEW] - change->amounts[SIDE_BASE];
+        return !ranks_contradict(test, (double)growth);
     }
     if (figure->nature == NATURE_SAMPLED) {
         change->evidence = "samples";

@@ -85,7 +85,8 @@ struct rank_test rank_test(const real_list *a, const real_list *b)
     return (struct rank_test){.u = fmin(u, m * n - u),
                               .p = exact ? exact_p(&all, a->count, ranks)
                                          : normal_p(u - m * n / 2, spread),
-                              .least_p = fmin(1, 2 * exp(-log_choose(both, m)))};
+                              .least_p = fmin(1, 2 * exp(-log_choose(both, m))),
+                              .lean = m * n / 2 - u};
 }
 
 static int level_order(const void *a, const void *b)

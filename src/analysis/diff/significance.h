@@ -7,11 +7,19 @@ struct rank_test {
     double u;       // The smaller of the two U statistics; a tie counts a half.
     double p;       // Twice the smaller tail, at most 1.
     double least_p; // What lists of these lengths give when they do not overlap at all.
+    double lean;    // Above 0 if the second list tends to be the larger, below 0 if the first does.
 };
 
 // The two-sided Mann-Whitney U test. It is exact, ties included, up to 50 values a side, and uses
 // the normal approximation beyond. Neither list may be empty or hold a NaN.
 struct rank_test rank_test(const real_list *a, const real_list *b);
+
+// The test is of ranks, so it can be significant one way while the medians or means differ the other
+// way, as when runs fall into a fast and a slow group. It is then no evidence of their `rise`.
+static inline bool ranks_contradict(struct rank_test test, double rise)
+{
+    return test.lean * rise < 0;
+}
 
 // How often each of two sides had one value.
 struct level {

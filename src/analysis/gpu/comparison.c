@@ -263,9 +263,11 @@ static const char *lead_of(const struct gpu_comparison *comparison, const ranked
             name_kernel(&text, parts, growth(time));
         else
             name_stall(&text, stall);
+        const char *units = comparison->has_steps ? "steps" : "runs";
         if (!can_test)
-            text_printf(&text, ". There are too few %s to tell that from noise",
-                        comparison->has_steps ? "steps" : "runs");
+            text_printf(&text, ". There are too few %s to tell that from noise", units);
+        else if (ranks_contradict(test, growth(time)))
+            text_printf(&text, ". That is the mean; most %s changed the other way", units);
     }
     return atom_text(atom_printf("%s.", text_string(&text)));
 }
