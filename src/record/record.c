@@ -103,6 +103,7 @@ static struct error *collect(struct recorder *recorder, struct collection *colle
         options->tell(atom_text(
             atom_printf("recording the heap of process %d; Ctrl-C detaches", (int)session->pid)));
     if (child) {
+        session->stolen_before_ns = proc_stolen_ns();
         child_release(child, text_slice(&session->environment));
         session->began_ns = monotonic_ns();
         follow_command(session);

@@ -3,6 +3,7 @@
 #include "record/digest/digest.h"
 
 #include "base/text/units.h"
+#include "record/digest/stolen.h"
 
 #define TICK_NS (10 * MILLISECOND) // The longest that a timer's sample can be late.
 
@@ -10,11 +11,6 @@ enum {
     TOLERANCE_PCT = 2, // Of the total. Less than this is left unplaced.
     TOLERANCE_PERIODS = 3,
 };
-
-static int64_t kernel_ns(const struct cpu_tally *cpu)
-{
-    return max_i64(cpu->read_ns - cpu->before_ns, cpu->ended_ns);
-}
 
 static int64_t missing_ns(const struct cpu_tally *cpu)
 {
@@ -219,6 +215,7 @@ static void take_tree(struct digest *digest, struct digested_process *process,
     struct tree_event tree;
     EVENT_DETAIL(event, &tree);
     digest->trees_ns += tree.cpu_ns;
+    digest->stolen_ns += tree.stolen_ns;
     digest->trees_peak_bytes = max_i64(digest->trees_peak_bytes, tree.peak_rss_bytes);
     if (process && digest->processes.count == 1 && !process->facts.account.missed) {
         process->facts.account.peak_rss_bytes = tree.peak_rss_bytes;
@@ -288,6 +285,7 @@ void accounts_finish(struct digest *digest)
     ARRAY_EACH(process, &digest->processes)
         account_set_aside(digest, process);
     peaks_settle(digest);
+    discount_stolen_time(digest);
     int64_t known_ns = 0, lacking_ns = 0;
     ARRAY_EACH(process, &digest->earlier) {
         if (process->cpu.is_final || digest->sampling.period_ns) // Else its row will have no time.

@@ -26,6 +26,11 @@ struct cpu_tally {
     bool has_timers;                 // They find its time in the kernel.
 };
 
+static inline int64_t kernel_ns(const struct cpu_tally *cpu)
+{
+    return max_i64(cpu->read_ns - cpu->before_ns, cpu->ended_ns);
+}
+
 // A process's resident memory. Zeroed for one that the recording has seen from its start.
 struct memory_tally {
     int64_t earlier_peak_bytes; // The kernel's highest mark, where that was reached before.
@@ -135,6 +140,7 @@ struct digest {
     MAP(struct sampled_thread) threads;
     ARRAY(struct digested_process) earlier; // Whose pids have been used again.
     int64_t trees_ns;                       // The CPU time of all that sonde has reaped.
+    int64_t stolen_ns;                      // From all cores, while the command ran.
     int64_t trees_peak_bytes;               // The resident memory of the largest of those.
     int64_t fork_peak_bytes;                // Of the command, while it was a copy of sonde.
     pid_t root;                             // The last that it started.

@@ -35,11 +35,13 @@ static pid_t reap_any(struct session *session, int *status_out, struct rusage *u
     return pid;
 }
 
-static void put_tree_usage(struct inbox *inbox, pid_t pid, const struct rusage *usage)
+static void put_tree_usage(struct session *session, pid_t pid, const struct rusage *usage)
 {
     struct tree_event tree = {.cpu_ns = usage_cpu_ns(usage),
                               .peak_rss_bytes = 1024 * usage->ru_maxrss};
-    put_detail(inbox, EVENT_TREE_USAGE, pid, BYTES_OF(tree));
+    if (pid == session->pid)
+        tree.stolen_ns = proc_stolen_ns() - session->stolen_before_ns;
+    put_detail(session->inbox, EVENT_TREE_USAGE, pid, BYTES_OF(tree));
 }
 
 static void follow_until(struct session *session, int64_t until_ns)
@@ -59,7 +61,7 @@ static void follow_until(struct session *session, int64_t until_ns)
             continue;
         // A tracer also hears of the ends of processes that their own parents will reap.
         if (pid == session->pid || (!session->tracer && !pid_is_listed(session->strangers, pid)))
-            put_tree_usage(session->inbox, pid, &usage);
+            put_tree_usage(session, pid, &usage);
         if (pid == session->pid) {
             session->has_ended = true;
             session->ending = status;

@@ -53,6 +53,7 @@ struct session {
 
     // When the program was let go, or had been described after attaching; 0 until then.
     atomic_int_least64_t began_ns;
+    int64_t stolen_before_ns; // See `proc_stolen_ns`.
     struct pace pace;
     atomic_bool has_ranges; // The program has marked some.
 

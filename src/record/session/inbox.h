@@ -88,6 +88,7 @@ struct usage_event {
 struct tree_event {
     int64_t cpu_ns;
     int64_t peak_rss_bytes; // Of the largest of them.
+    int64_t stolen_ns;      // For the command itself: by how much `proc_stolen_ns` grew.
 };
 
 struct heap_mapping_event {

@@ -51,6 +51,21 @@ struct io_counts proc_io_counts(pid_t pid)
                               .bytes = proc_field(&text, "rchar:") + proc_field(&text, "wchar:")};
 }
 
+int64_t proc_stolen_ns(void)
+{
+    enum {
+        STEAL_COLUMN = 8,
+    };
+    SCOPED(text_deinit) struct text text = {0};
+    if (!proc_read(0, "stat", &text) || !slice_starts_with(text_slice(&text), "cpu"))
+        return 0;
+    char *at = text.items + strlen("cpu");
+    int64_t ticks = 0;
+    for (int column = 0; column < STEAL_COLUMN; column++)
+        ticks = strtoll(at, &at, 10);
+    return ticks * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
 bool proc_is_running(pid_t pid)
 {
     SCOPED(text_deinit) struct text status = {0};

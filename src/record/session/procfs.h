@@ -28,6 +28,9 @@ struct io_counts {
 // With those of the children that it has reaped.
 struct io_counts proc_io_counts(pid_t pid);
 
+// The time for which the host has taken cores away from this virtual machine, since it started.
+int64_t proc_stolen_ns(void);
+
 // A process whose first thread has ended runs while it has others.
 bool proc_is_running(pid_t pid);
 
