@@ -342,6 +342,16 @@ def test_diff_compares_by_step_and_names_the_cause():
     assert longer["lead"].endswith("which is within the noise.")
 
 
+def test_diff_says_when_one_slow_step_makes_the_mean():
+    base = training(steps=20, jitter=1).write("base.json")
+    new = training(steps=19, load=700, jitter=1)
+    new.step(20, 100_000, 104_000)
+    new.work(GEMM, 103_820, 104_000, (103_810, 103_815))
+    lead = document("diff", base, new.write("new.json"))["lead"]
+    assert lead.startswith("A step went from 1.00 ms to 1.06 ms")
+    assert lead.endswith("That is the mean; most steps changed the other way.")
+
+
 def test_diff_tells_of_a_kernel_that_took_the_place_of_another():
     base, new = training(steps=6, jitter=1), training(steps=6, gemm=480, jitter=1)
     for event in new.events:
