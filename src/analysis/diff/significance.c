@@ -1,5 +1,7 @@
 #include "analysis/diff/significance.h"
 
+#include "base/containers/map.h"
+
 #include <math.h>
 
 enum {
@@ -89,28 +91,32 @@ struct rank_test rank_test(const real_list *a, const real_list *b)
                               .lean = m * n / 2 - u};
 }
 
-static int level_order(const void *a, const void *b)
+struct tie {
+    int64_t key; // The value.
+    double first, second;
+};
+
+static int tie_order(const void *a, const void *b)
 {
-    return COMPARE(((const struct level *)a)->value, ((const struct level *)b)->value);
+    return COMPARE(((const struct tie *)a)->key, ((const struct tie *)b)->key);
 }
 
 double counted_rank_test(const level_list *levels, bool *second_is_larger_out)
 {
-    SCOPED(array_deinit) level_list sorted = {0};
-    ARRAY_EACH(level, levels)
-        ARRAY_PUSH(&sorted, *level);
-    ARRAY_SORT(&sorted, level_order);
+    SCOPED(map_deinit) MAP(struct tie) distinct = {0};
+    ARRAY_EACH(level, levels) {
+        struct tie *tie = MAP_GET(&distinct, &level->value);
+        tie->first += (double)level->counts[0];
+        tie->second += (double)level->counts[1];
+    }
+    ARRAY_SORT(&distinct, tie_order);
     double m = 0, n = 0, u = 0, ties = 0;
-    for (size_t start = 0, end = 0; start < sorted.count; start = end) {
-        double first = 0, second = 0;
-        for (; end < sorted.count && sorted.items[end].value == sorted.items[start].value; end++) {
-            first += (double)sorted.items[end].counts[0];
-            second += (double)sorted.items[end].counts[1];
-        }
-        u += second * (m + first / 2);
-        ties += pow(first + second, 3) - (first + second);
-        m += first;
-        n += second;
+    ARRAY_EACH(tie, &distinct) {
+        double both = tie->first + tie->second;
+        u += tie->second * (m + tie->first / 2);
+        ties += pow(both, 3) - both;
+        m += tie->first;
+        n += tie->second;
     }
     *second_is_larger_out = u > m * n / 2;
     double both = m + n, spread = m * n / 12 * (both + 1 - ties / (both * (both - 1)));
