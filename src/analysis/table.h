@@ -8,7 +8,8 @@
 enum unit {
     UNIT_NONE, // Null.
     UNIT_TEXT,
-    UNIT_PATH, // Text that is shortened from the left.
+    UNIT_PATH,   // Text that is shortened from the left.
+    UNIT_FIGURE, // Text that holds numbers, and is never shortened.
     UNIT_BOOLEAN,
     UNIT_ID, // An integer without separators.
     UNIT_COUNT,
@@ -35,7 +36,8 @@ struct value {
 
 static inline bool value_is_text(struct value value)
 {
-    return value.unit == UNIT_TEXT || value.unit == UNIT_PATH || value.unit == UNIT_CHART;
+    return value.unit == UNIT_TEXT || value.unit == UNIT_PATH || value.unit == UNIT_FIGURE ||
+           value.unit == UNIT_CHART;
 }
 
 #define NO_VALUE ((struct value){.unit = UNIT_NONE})
@@ -53,6 +55,11 @@ static inline struct value atom_value(atom name)
 static inline struct value path_value(atom path)
 {
     return (struct value){.unit = path ? UNIT_PATH : UNIT_NONE, .text = atom_text(path)};
+}
+
+static inline struct value figure_value(atom text)
+{
+    return (struct value){.unit = UNIT_FIGURE, .text = atom_text(text)};
 }
 
 static inline struct value signed_value(enum unit unit, int64_t integer)

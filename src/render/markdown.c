@@ -21,7 +21,7 @@ static const char *shortened(const char *text)
 // Markdown drops leading spaces, and in a tree they carry meaning.
 static void add_cell(struct text *out, struct value value)
 {
-    if (value.unit == UNIT_TEXT || value.unit == UNIT_PATH)
+    if (value.unit == UNIT_TEXT || value.unit == UNIT_PATH || value.unit == UNIT_FIGURE)
         value.text = shortened(value.text);
     for (; value.unit == UNIT_TEXT && *value.text == ' '; value.text++)
         text_printf(out, "&nbsp;");

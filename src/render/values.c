@@ -45,6 +45,7 @@ void describe_value(struct text *out, struct value value, escaper *escape)
     case UNIT_NONE:
         return;
     case UNIT_TEXT:
+    case UNIT_FIGURE:
     case UNIT_PATH:
         return escape(out, slice_of(value.text));
     case UNIT_CHART:

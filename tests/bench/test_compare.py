@@ -1,5 +1,6 @@
 """`--compare` ranks commands, and says by function why one is slower."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,12 @@ def test_commands_are_ranked_in_turns():
     assert [row["benchmark"] for row in found["failures"]] == ["false"]
     assert not Path("sonde.db").exists()
     assert "two or more" in run("bench", "--compare", "true", status=2).stderr
+
+
+def test_long_commands_are_shortened_and_the_interval_is_not():
+    commands = [f"sleep {seconds} # {'long ' * 20}" for seconds in (0.001, 0.1)]
+    text = run("bench", "--compare", *commands, "--runs", 6, "--no-explain").stdout
+    assert re.search(r"^2 .*… .*\([\d.]+ to [\d.]+\)", text, re.MULTILINE)
 
 
 def test_the_difference_is_explained_where_they_share_code():

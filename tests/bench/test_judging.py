@@ -94,6 +94,14 @@ def test_medians_that_the_ranks_contradict_decide_nothing(swapped):
     assert "most runs changed the other way" in run("bench", "--new", "latest", status=1).stderr
 
 
+def test_the_interval_holds_a_median_that_jumps():
+    base, new = two_groups(10, 23), two_groups(10, 25)
+    row = judged({"a": base}, {"a": new})["a"]
+    jump_pct = 100 * (statistics.median(new) / statistics.median(base) - 1)
+    assert row["change_low_pct"] <= 0 and row["change_high_pct"] == pytest.approx(jump_pct)
+    assert f"and +{jump_pct:.1f}%, which" in run("bench", "--new", "latest", status=1).stderr
+
+
 def test_a_narrow_result_does_not_survive_among_many():
     base, new = [10, 11, 12, 13, 14, 15], [12.5, 14.5, 16, 17, 18, 19]
     rows = judged({"a": base, "b": TIGHT, "c": TIGHT}, {"a": new, "b": TIGHT, "c": TIGHT})

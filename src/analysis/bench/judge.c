@@ -75,7 +75,9 @@ int64_t least_runs(size_t benchmarks)
     return runs;
 }
 
-// From the differences of all pairs, by the normal approximation to the rank test's bounds.
+// From the differences of all pairs, by the normal approximation to the rank test's bounds. Where
+// runs fall into groups, the medians can differ by more or less than that, so it reaches to them
+// too.
 static void estimate_change(struct trial *trial)
 {
     const real_list *a = &trial->sides[SIDE_BASE].values, *b = &trial->sides[SIDE_NEW].values;
@@ -87,8 +89,8 @@ static void estimate_change(struct trial *trial)
     double pairs = (double)(m * n);
     double outside = pairs / 2 - 1.96 * sqrt(pairs * (double)(m + n + 1) / 12) - 0.5;
     double tail = floor(fmax(outside, 0)) / (pairs - 1);
-    trial->low = quantile(&differences, tail);
-    trial->high = quantile(&differences, 1 - tail);
+    trial->low = fmin(quantile(&differences, tail), trial_rise(trial));
+    trial->high = fmax(quantile(&differences, 1 - tail), trial_rise(trial));
 }
 
 static double spread(const struct readings *readings)

@@ -39,7 +39,7 @@ struct value estimate_value(struct estimate estimate, atom unit)
     double reach = fmax(estimate.high - estimate.median, estimate.median - estimate.low);
     double percent = 100 * reach / fabs(estimate.median);
     const char *amount = format_amount(estimate.median, unit);
-    return isfinite(percent) ? atom_value(atom_printf("%s ±%.0f%%", amount, percent))
+    return isfinite(percent) ? figure_value(atom_printf("%s ±%.0f%%", amount, percent))
                              : text_value(amount);
 }
 

@@ -57,7 +57,7 @@ static void put_command(struct table *table, const trial_list *trials, const str
     table_put(table, "relative_low", NULL, real_value(UNIT_EXACT, factor_of(wall, wall->low_pct)));
     table_put(table, "relative_high", NULL,
               real_value(UNIT_EXACT, factor_of(wall, wall->high_pct)));
-    table_put(table, NULL, "Relative", atom_value(describe_factor(wall)));
+    table_put(table, NULL, "Relative", figure_value(describe_factor(wall)));
     table_put(table, "p_value", NULL, real_value(UNIT_EXACT, wall->p));
     table_put(table, "verdict", "Verdict", text_value(verdict_of(wall)));
     table_put(table, "user_ns", "User", median_of(trials, wall, "user", UNIT_DURATION));

@@ -14,8 +14,9 @@ struct rank_test {
 // the normal approximation beyond. Neither list may be empty or hold a NaN.
 struct rank_test rank_test(const real_list *a, const real_list *b);
 
-// The test is of ranks, so it can be significant one way while the medians or means differ the other
-// way, as when runs fall into a fast and a slow group. It is then no evidence of their `rise`.
+// The test is of ranks, so it can be significant one way while the medians or means differ the
+// other way, as when runs fall into a fast and a slow group. It is then no evidence of their
+// `rise`.
 static inline bool ranks_contradict(struct rank_test test, double rise)
 {
     return test.lean * rise < 0;

@@ -76,12 +76,12 @@ static void add_value(struct writer *writer, struct value value)
 static const char *unit_name(enum unit unit)
 {
     static const char *const names[] = {
-        [UNIT_NONE] = "none",           [UNIT_TEXT] = "text",       [UNIT_PATH] = "path",
-        [UNIT_BOOLEAN] = "boolean",     [UNIT_ID] = "id",           [UNIT_COUNT] = "count",
-        [UNIT_DURATION] = "duration",   [UNIT_OFFSET] = "offset",   [UNIT_INSTANT] = "instant",
-        [UNIT_BYTES] = "bytes",         [UNIT_NUMBER] = "number",   [UNIT_EXACT] = "exact",
-        [UNIT_BANDWIDTH] = "bandwidth", [UNIT_PERCENT] = "percent", [UNIT_CHANGE] = "change",
-        [UNIT_CHART] = "text",
+        [UNIT_NONE] = "none",       [UNIT_TEXT] = "text",           [UNIT_PATH] = "path",
+        [UNIT_FIGURE] = "text",     [UNIT_BOOLEAN] = "boolean",     [UNIT_ID] = "id",
+        [UNIT_COUNT] = "count",     [UNIT_DURATION] = "duration",   [UNIT_OFFSET] = "offset",
+        [UNIT_INSTANT] = "instant", [UNIT_BYTES] = "bytes",         [UNIT_NUMBER] = "number",
+        [UNIT_EXACT] = "exact",     [UNIT_BANDWIDTH] = "bandwidth", [UNIT_PERCENT] = "percent",
+        [UNIT_CHANGE] = "change",   [UNIT_CHART] = "text",
     };
     return names[unit];
 }
