@@ -50,17 +50,27 @@ static unsigned wait_for_block(struct note_writer *writer)
     return 0;
 }
 
-// Streams come free when sonde sees that processes have ended. But they may all be in use, so a
-// writer waits for one only briefly, and only once.
+// Streams come free when sonde sees that their writers have ended. But they may all be in use, so a
+// writer waits only once, and only briefly unless sonde is behind.
+static unsigned wait_for_stream(struct note_writer *writer)
+{
+    struct shared_notes *shared = writer->shared;
+    unsigned drains = shared->drains;
+    for (int naps = 0; sonde_listens(shared); naps++) {
+        unsigned number = take_one(shared->stream_taken, STREAM_COUNT);
+        if (number || writer->is_done_waiting)
+            return number;
+        nap();
+        bool has_caught_up = shared->drains - drains >= 2; // The first may have begun earlier.
+        writer->is_done_waiting = naps >= (has_caught_up ? MAX_STREAM_NAPS : MAX_NAPS);
+    }
+    return 0;
+}
+
 static bool open_stream(struct note_writer *writer)
 {
     struct shared_notes *shared = writer->shared;
-    unsigned number = 0;
-    while (sonde_listens(shared) && !(number = take_one(shared->stream_taken, STREAM_COUNT)) &&
-           writer->stream_naps < MAX_STREAM_NAPS) {
-        writer->stream_naps++;
-        nap();
-    }
+    unsigned number = wait_for_stream(writer);
     if (!number)
         return false;
     for (unsigned used = shared->streams_used; used < number;)

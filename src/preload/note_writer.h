@@ -11,8 +11,8 @@ struct note_writer {
     struct note_block *block;
     unsigned used, room; // Notes in the block.
     uint64_t last_stamp;
-    uint64_t stalled_at; // 1 + `freed_blocks` when it last gave up waiting.
-    int stream_naps;
+    uint64_t stalled_at;  // 1 + `freed_blocks` when it last gave up waiting.
+    bool is_done_waiting; // For a stream.
     int32_t pid;
     uint64_t started;
     uint32_t image;

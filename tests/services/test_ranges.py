@@ -82,6 +82,12 @@ def test_no_range_is_lost_among_threads_and_forks():
     assert not any(row["errors"] for row in rows)
 
 
+def test_a_new_thread_waits_for_a_sonde_that_has_fallen_behind():
+    record("-q", "--cpu", built("ranges.c"), "outrun")
+    found = {row["name"]: row["count"] for row in tables("calls", "sonde.data")["calls"]}
+    assert found == {"pushed": 4200, "started": 4200}
+
+
 def test_the_ranges_that_a_killed_program_was_in_are_kept():
     record("-q", built("ranges.c"), "crash", status=128 + signal.SIGKILL)
     found = ranges()

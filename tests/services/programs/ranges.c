@@ -101,6 +101,28 @@ static void crowd(void)
     waitpid(child, NULL, 0);
 }
 
+static void *resume_sonde(void *unused)
+{
+    usleep(800000);
+    kill(getppid(), SIGCONT);
+    return unused;
+}
+
+// The streams run out while sonde gets no turn, as on a busy machine.
+static void outrun(void)
+{
+    int one = 1;
+    pthread_t thread, resumer;
+    kill(getppid(), SIGSTOP);
+    for (int i = 0; i < 4200; i++) {
+        if (i == 4000)
+            pthread_create(&resumer, NULL, resume_sonde, NULL);
+        pthread_create(&thread, NULL, mark_many, &one);
+        pthread_join(thread, NULL);
+    }
+    pthread_join(resumer, NULL);
+}
+
 __attribute__((noinline)) static void compute(void)
 {
     spin(120);
@@ -174,8 +196,8 @@ int main(int count, char **words)
     const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"forms", use_every_form}, {"crowd", crowd},    {"serve", serve}, {"echo", echo},
-                {"crash", crash},          {"names", name_each}};
+    } ways[] = {{"forms", use_every_form}, {"crowd", crowd},     {"serve", serve},  {"echo", echo},
+                {"crash", crash},          {"names", name_each}, {"outrun", outrun}};
     for (size_t i = 0; count > 1 && i < sizeof ways / sizeof *ways; i++)
         if (strcmp(words[1], ways[i].name) == 0)
             ways[i].run();

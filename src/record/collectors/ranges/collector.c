@@ -171,6 +171,7 @@ static void drain_ranges(void *state)
     find_new_streams(ranges);
     take_notes(ranges);
     retire_streams(ranges);
+    ranges->shared->drains++;
     if (any_gone)
         pairing_end_processes(&ranges->pairing, false, ranges->clock.ns);
     pairing_flush(&ranges->pairing);
