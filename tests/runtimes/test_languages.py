@@ -127,10 +127,18 @@ def test_nothing_waits_for_a_heartbeat(shop, user):
     assert not holding(stacks, shop.prefix + "heartbeat", "[waiting for a timer]")
 
 
+@pytest.mark.skipif(SANITIZED, reason="searching the heap is too slow to see three beats in time")
 @each("node")
 def test_nothing_waits_for_a_heartbeat_that_keeps_node_running(shop, user):
     record("--", *shop.command, 0, 1000, "timer", "keepAlive", status=7, **user)
     assert holding(weights("metric = 'wall-clock'"), "fetchPrices") > 0.7e9
+
+
+@each("node")
+def test_a_long_wait_keeps_its_function_while_node_does_other_work(shop, user):
+    record("--", *shop.command, 0, 1700, "timer", "sweepCache", status=7, **user)
+    stacks = weights("metric = 'wall-clock'")
+    assert holding(stacks, "fetchPrices") > 0.7 * holding(stacks, "[waiting for a timer]") > 0
 
 
 def test_a_ticker_does_not_hide_what_a_child_of_go_waits_for(make, user):

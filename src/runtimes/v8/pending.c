@@ -71,14 +71,19 @@ static bool is_async_function(struct v8_heap *heap, const uint64_t *words)
            v8_type_of_map(heap, words[0]) == heap->layout.type_async;
 }
 
+static int64_t offset_of(const struct v8_heap *heap, const uint64_t *words)
+{
+    return v8_integer(words[ASYNC_OFFSET]) - (heap->layout.bytecode_start - 1);
+}
+
 static void add_suspended(struct search *search, uint64_t key, const uint64_t *words,
                           uint64_t promise)
 {
-    *MAP_GET(&search->found.suspended, &key) = (struct suspended){
-        .key = key,
-        .closure = words[ASYNC_CLOSURE],
-        .offset = v8_integer(words[ASYNC_OFFSET]) - (search->heap->layout.bytecode_start - 1),
-        .promise = promise};
+    *MAP_GET(&search->found.suspended, &key) =
+        (struct suspended){.key = key,
+                           .closure = words[ASYNC_CLOSURE],
+                           .offset = offset_of(search->heap, words),
+                           .promise = promise};
 }
 
 static bool is_context(const struct v8_heap *heap, int32_t type)
@@ -179,9 +184,10 @@ static bool is_pending_timeout(struct v8_heap *heap, const uint64_t *words)
 }
 
 // A pending timer is not destroyed, so that word shows what `false` is.
-static struct timer timer_of(const uint64_t *words)
+static struct timer timer_of(uint64_t object, const uint64_t *words)
 {
-    return (struct timer){.callback = words[TIMEOUT_CALLBACK],
+    return (struct timer){.object = object,
+                          .callback = words[TIMEOUT_CALLBACK],
                           .start = words[TIMEOUT_START],
                           .is_background = words[TIMEOUT_REFERENCED] == words[TIMEOUT_DESTROYED]};
 }
@@ -200,7 +206,7 @@ static void search_page(struct search *search, uint64_t page, const uint64_t *wo
         if (has_room && is_async_function(heap, object))
             add_suspended(search, page + at * WORD + 1, object, object[ASYNC_PROMISE]);
         else if (search->found.timers.count < MAX_TASKS && is_pending_timeout(heap, object))
-            ARRAY_PUSH(&search->found.timers, timer_of(object));
+            ARRAY_PUSH(&search->found.timers, timer_of(page + at * WORD + 1, object));
         else if (has_room && search->promises < MAX_PROMISES && is_awaited_promise(search, object))
             look_for_generator(search, object[PROMISE_REACTIONS]);
     }
@@ -283,7 +289,7 @@ static void link_awaiters(struct search *search)
         if (awaiter && timer->is_background) {
             awaiter->is_background = true;
         } else if (awaiter) {
-            awaiter->awaits_timer = true;
+            awaiter->timer = timer->object;
             awaiter->timer_start = timer->start;
         }
     }
@@ -297,4 +303,24 @@ void js_pending_find(struct js_pending *pending, struct v8_heap *heap)
     map_deinit(&search.maps);
     js_pending_deinit(pending);
     *pending = search.found;
+}
+
+static bool is_at_same_await(struct v8_heap *heap, const struct suspended *task)
+{
+    uint64_t words[SHAPE_WORDS];
+    return remote_read(heap->pid, task->key - 1, sizeof words, words) && v8_is_object(words[0]) &&
+           is_async_function(heap, words) && words[ASYNC_PROMISE] == task->promise &&
+           offset_of(heap, words) == task->offset;
+}
+
+static bool has_same_timer(struct v8_heap *heap, const struct suspended *task)
+{
+    uint64_t words[TIMEOUT_WORDS];
+    return remote_read(heap->pid, task->timer - 1, sizeof words, words) && v8_is_object(words[0]) &&
+           is_pending_timeout(heap, words) && words[TIMEOUT_START] == task->timer_start;
+}
+
+bool js_is_still_suspended(struct v8_heap *heap, const struct suspended *task)
+{
+    return is_at_same_await(heap, task) && (!task->timer || has_same_timer(heap, task));
 }

@@ -19,10 +19,16 @@ struct beats {
     int64_t count;
 };
 
+struct answer {
+    stack_id stack;
+    enum awaited awaited;
+    const struct suspended *task; // NULL for a timer's callback, or the event loop itself.
+};
+
 struct node_tasks {
     struct js_code code;
     struct js_pending pending;
-    ARRAY(struct waiting_task) answers;
+    ARRAY(struct answer) answers;
     MAP(struct beats) beats;
     bool has_async_answers;
     enum awaited outside;
@@ -113,10 +119,12 @@ static enum awaited without_idle_timers(const struct node_tasks *tasks, enum awa
     return outside ?: AWAITS_PIPE;
 }
 
-static void add_answer(struct node_tasks *tasks, stack_id stack, enum awaited awaited)
+static void add_answer(struct node_tasks *tasks, stack_id stack, enum awaited awaited,
+                       const struct suspended *task)
 {
     if (leaves_node(stack))
-        ARRAY_PUSH(&tasks->answers, (struct waiting_task){.stack = stack, .awaited = awaited});
+        ARRAY_PUSH(&tasks->answers,
+                   (struct answer){.stack = stack, .awaited = awaited, .task = task});
 }
 
 static void count_beat(struct node_tasks *tasks, stack_id stack, uint64_t timer_start)
@@ -164,15 +172,16 @@ static void drop_heartbeats(struct node_tasks *tasks)
 // The suspended functions that await no other; or if there are none, the callbacks of timers.
 static void find_answers(struct node_tasks *tasks, enum awaited outside)
 {
+    tasks->answers.count = 0;
     js_pending_find(&tasks->pending, &tasks->code.functions.heap);
     enum awaited otherwise = without_idle_timers(tasks, outside);
     ARRAY_EACH(task, &tasks->pending.suspended) {
-        if (task->awaits_another || (task->is_background && !task->awaits_timer))
+        if (task->awaits_another || (task->is_background && !task->timer))
             continue;
         stack_id stack = stack_of(tasks, task, 0);
-        if (task->awaits_timer)
+        if (task->timer)
             count_beat(tasks, stack, task->timer_start);
-        add_answer(tasks, stack, task->awaits_timer ? AWAITS_TIMER : otherwise);
+        add_answer(tasks, stack, task->timer ? AWAITS_TIMER : otherwise, task);
     }
     drop_heartbeats(tasks);
     tasks->outside = outside;
@@ -181,15 +190,25 @@ static void find_answers(struct node_tasks *tasks, enum awaited outside)
         return;
     ARRAY_EACH(timer, &tasks->pending.timers)
         if (outside == AWAITS_UNKNOWN && !timer->is_background)
-            add_answer(tasks, push_closure(tasks, 0, timer->callback, 0), AWAITS_TIMER);
+            add_answer(tasks, push_closure(tasks, 0, timer->callback, 0), AWAITS_TIMER, NULL);
     if (tasks->answers.count)
         return;
     // Such a timer may also be the deadline in a race with the real work.
     ARRAY_EACH(task, &tasks->pending.suspended)
         if (task->is_background && outside != AWAITS_UNKNOWN)
-            add_answer(tasks, stack_of(tasks, task, 0), outside);
+            add_answer(tasks, stack_of(tasks, task, 0), outside, task);
     if (!tasks->answers.count && otherwise != outside)
-        ARRAY_PUSH(&tasks->answers, (struct waiting_task){.awaited = otherwise});
+        ARRAY_PUSH(&tasks->answers, (struct answer){.awaited = otherwise});
+}
+
+// Node has run since the last search. The functions that it has not resumed are still waiting.
+static void drop_resumed(struct node_tasks *tasks)
+{
+    size_t kept = 0;
+    ARRAY_EACH(answer, &tasks->answers)
+        if (answer->task && js_is_still_suspended(&tasks->code.functions.heap, answer->task))
+            tasks->answers.items[kept++] = *answer;
+    tasks->answers.count = kept;
 }
 
 // The descriptor that the main thread waits for events on, or -1. The numbers are x86-64's.
@@ -212,8 +231,10 @@ static long awaited_epoll(pid_t pid)
 static struct waiting_task choose_answer(const struct node_tasks *tasks, bool others_run)
 {
     struct waiting_task answer = {0};
-    if (tasks->answers.count)
-        answer = tasks->answers.items[task_in_turn(tasks->answers.count)];
+    if (tasks->answers.count) {
+        const struct answer *chosen = &tasks->answers.items[task_in_turn(tasks->answers.count)];
+        answer = (struct waiting_task){.stack = chosen->stack, .awaited = chosen->awaited};
+    }
     // The work of other threads explains the wait better than a timer that no function awaits.
     if (others_run && tasks->outside == AWAITS_UNKNOWN) {
         answer.stack = tasks->has_async_answers ? answer.stack : 0;
@@ -234,9 +255,10 @@ static struct waiting_task read_waiting_task(void *state, int pid, int tid,
     int64_t now_ns = tasks->code.now_ns = monotonic_ns();
     if (!read_proc(pid, "schedstat", &schedule) ||
         !slice_is(text_slice(&tasks->schedule), text_string(&schedule))) {
-        tasks->answers.count = 0;
-        if (now_ns < tasks->next_ns)
+        if (now_ns < tasks->next_ns) {
+            drop_resumed(tasks);
             return choose_answer(tasks, others_run);
+        }
         text_clear(&tasks->schedule);
         text_add(&tasks->schedule, text_slice(&schedule));
         int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);

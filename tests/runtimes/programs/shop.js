@@ -45,9 +45,16 @@ async function keepAlive() {
   while (!isDone) await waits.timer(20);
 }
 
+// The heap takes long to search, and Node wakes much more often than that.
+function sweepCache() {
+  const cache = Array.from({ length: 1000 }, () => new Array(4000).fill(0.5));
+  setInterval(() => cache[0].reverse(), 5).unref();
+}
+
 async function main([busy, idle = 0, kind = "timer", background]) {
   if (background === "heartbeat") heartbeat();
   if (background === "keepAlive") keepAlive();
+  if (background === "sweepCache") sweepCache();
   const watchdog = background === "watchdog" && setTimeout(process.abort, 600000);
   rankOffers(Number(busy)); // MARK main
   await Promise.all([fetchPrices(kind, Number(idle))]);
