@@ -50,17 +50,24 @@ void *xrealloc(void *block, size_t count, size_t size)
     return checked(reallocarray(block, count ?: 1, size));
 }
 
-void *xcalloc_dense(size_t count, size_t size)
+void *xmalloc_dense(size_t count, size_t size)
 {
     enum {
         HUGE_PAGE_BYTES = 2 << 20,
     };
-    char *block = xcalloc(count, size);
+    char *block = xrealloc(NULL, count, size);
     size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES, bytes = count * size;
     if (bytes >= skipped + HUGE_PAGE_BYTES)
         madvise(block + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
                 MADV_HUGEPAGE);
     return block;
+}
+
+// calloc would leave fresh pages untouched. One that is then read first faults a second time when
+// it is written, which interrupts every other thread.
+void *xcalloc_dense(size_t count, size_t size)
+{
+    return memset(xmalloc_dense(count, size), 0, count * size);
 }
 
 char *xstrdup(const char *text)

@@ -11,7 +11,7 @@ process_id process_intern(const struct process_key *key)
 {
     if (!key->host && key->pid == UNKNOWN && key->start_ns == NO_TIME)
         return 0;
-    return intern_locked(&keys, (uint32_t)XXH3_64bits(key, sizeof *key), key, sizeof *key)->id;
+    return intern_shared(&keys, (uint32_t)XXH3_64bits(key, sizeof *key), key, sizeof *key)->id;
 }
 
 int64_t id_of_name(struct slice name)

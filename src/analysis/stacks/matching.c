@@ -236,12 +236,9 @@ static struct function_place match_function(struct matching *matching, atom name
     return place;
 }
 
-static bool any_frame_has_a_place(void)
+static bool has_place(const struct frame *frame)
 {
-    for (frame_id id = last_frame(); id; id--)
-        if (frame_get(id)->module || frame_source_file(frame_get(id)))
-            return true;
-    return false;
+    return frame->module || frame_source_file(frame);
 }
 
 static void list_frames(struct matching *matching, const struct sample_row *rows,
@@ -267,7 +264,7 @@ void matching_add_run(struct matching *matching, const struct sample_row *rows,
 {
     matching->runs++;
     map_deinit(&matching->frames);
-    if (!any_frame_has_a_place()) // As with folded stacks, which can be many.
+    if (!any_frame(has_place)) // As with folded stacks, which can be many.
         return;
     list_frames(matching, rows, end);
     SCOPED(map_deinit) fresh_paths files = {0}, modules = {0};

@@ -10,7 +10,7 @@
 #include <xxhash.h>
 
 struct map_slot {
-    uint32_t hash;
+    _Alignas(uint64_t) uint32_t hash; // So that a slot can be changed atomically.
     uint32_t row; // Index + 1; 0 in a free slot.
 };
 

@@ -15,9 +15,12 @@ const struct frame *frame_get(frame_id id)
     return (const struct frame *)intern_get(&frames, id)->bytes;
 }
 
-frame_id last_frame(void)
+bool any_frame(bool (*test)(const struct frame *frame))
 {
-    return frames.count;
+    for (frame_id id = 1; id < frames.id_limit; id++)
+        if (intern_get(&frames, id) && test(frame_get(id)))
+            return true;
+    return false;
 }
 
 int frame_compare(const struct frame *a, const struct frame *b)

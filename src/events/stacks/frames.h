@@ -31,8 +31,8 @@ struct frame {
 frame_id frame_of(const struct frame *frame);
 const struct frame *frame_get(frame_id id);
 
-// Every id up to this one has been given out.
-frame_id last_frame(void);
+// Whether any frame so far passes the test. No other thread may be making one.
+bool any_frame(bool (*test)(const struct frame *frame));
 
 // The file that its function is in, or 0.
 static inline atom frame_source_file(const struct frame *frame)
