@@ -8,6 +8,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum {
+    HEAP_STEP_BYTES = 16 << 20,
+    LARGE_BLOCK_BYTES = 2 << 20, // The usual size of a huge page.
+};
+
 void out_of_memory(void)
 {
     fputs("sonde: out of memory\n", stderr);
@@ -20,12 +25,8 @@ void out_of_memory(void)
 // other threads. And once a large block has been freed, arrays of that size grow by copying.
 void memory_expect_growth(void)
 {
-    enum {
-        HEAP_STEP_BYTES = 16 << 20,
-        MAPPED_BLOCK_BYTES = 2 << 20,
-    };
     mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
-    mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 }
 
 static void *checked(void *block)
@@ -45,21 +46,19 @@ void *xcalloc(size_t count, size_t size)
     return checked(calloc(count ?: 1, size));
 }
 
-void *xrealloc(void *block, size_t count, size_t size)
+// They save most of the page faults. All of the block's mapping must get them, or the kernel would
+// split it, and could then no longer make it grow without a copy.
+static void ask_for_huge_pages(void *block)
 {
-    return checked(reallocarray(block, count ?: 1, size));
+    size_t offset = (uintptr_t)block % (size_t)getpagesize();
+    madvise((char *)block - offset, offset + malloc_usable_size(block), MADV_HUGEPAGE);
 }
 
-void *xmalloc_dense(size_t count, size_t size)
+void *xrealloc(void *block, size_t count, size_t size)
 {
-    enum {
-        HUGE_PAGE_BYTES = 2 << 20,
-    };
-    char *block = xrealloc(NULL, count, size);
-    size_t skipped = -(uintptr_t)block % HUGE_PAGE_BYTES, bytes = count * size;
-    if (bytes >= skipped + HUGE_PAGE_BYTES)
-        madvise(block + skipped, (bytes - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
-                MADV_HUGEPAGE);
+    block = checked(reallocarray(block, count ?: 1, size));
+    if (count * size >= LARGE_BLOCK_BYTES)
+        ask_for_huge_pages(block);
     return block;
 }
 
@@ -67,7 +66,7 @@ void *xmalloc_dense(size_t count, size_t size)
 // it is written, which interrupts every other thread.
 void *xcalloc_dense(size_t count, size_t size)
 {
-    return memset(xmalloc_dense(count, size), 0, count * size);
+    return memset(xrealloc(NULL, count, size), 0, count * size);
 }
 
 char *xstrdup(const char *text)

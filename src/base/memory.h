@@ -13,8 +13,7 @@ void memory_expect_growth(void);
 
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
-// For a block that will be used all over: a large one is given huge pages, where there are any.
-__attribute__((returns_nonnull)) void *xmalloc_dense(size_t count, size_t size);
+// These two are for blocks that will be used all over. A large one gets huge pages, if it can.
 __attribute__((returns_nonnull)) void *xcalloc_dense(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xrealloc(void *block, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);

@@ -60,7 +60,7 @@ static bool inflate_section(struct elf_file *file, Elf_Scn *section, GElf_Shdr *
     if (!data || data->d_size > UINT32_MAX ||
         compression.ch_size > min_size(data->d_size * MAX_RATIO, UINT32_MAX))
         return false;
-    uint8_t *bytes = xmalloc_dense(compression.ch_size, 1);
+    uint8_t *bytes = xrealloc(NULL, compression.ch_size, 1);
     struct slice packed = {(const char *)data->d_buf + skipped, data->d_size - skipped};
     if (!decompress(compression.ch_type, packed, bytes, compression.ch_size)) {
         free(bytes);
