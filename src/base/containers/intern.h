@@ -32,11 +32,11 @@ struct intern_lane {
 
 struct intern_table {
     struct intern_lane lanes[INTERN_LANES];
-    pthread_mutex_t growing;
-    uint32_t id_limit; // Every id is below it. Not every number below it is an id.
-    _Alignas(CACHE_LINE_BYTES) struct map_index by_hash;
+    struct map_index by_hash;
     _Atomic uintptr_t hint_slots, hint_mask; // Of `by_hash`, for reading without a lock.
     const struct interned **pages[INT32_MAX / INTERN_PAGE_IDS + 1];
+    pthread_mutex_t growing;
+    uint32_t id_limit; // Every id is below it. Not every number below it is an id.
 };
 
 #define INTERN_TABLE_INIT                                                       \

@@ -11,7 +11,7 @@
 
 struct map_slot {
     _Alignas(uint64_t) uint32_t hash; // So that a slot can be changed atomically.
-    uint32_t row; // Index + 1; 0 in a free slot.
+    uint32_t row;                     // Index + 1; 0 in a free slot.
 };
 
 struct map_index {
