@@ -1,5 +1,6 @@
 #include "events/log/log.h"
 
+#include "base/system/workers.h"
 #include "events/needs.h"
 #include "events/stacks/metrics.h"
 #include "events/stacks/stretches.h"
@@ -18,17 +19,25 @@ struct log_part *log_part_create(unsigned needs, const struct slowest_query *slo
     return part;
 }
 
+static void destroy_part(void *parts, size_t index)
+{
+    struct log_part *part = ((struct log_part **)parts)[index];
+    array_deinit(&part->longest_ns);
+    map_deinit(&part->sites);
+    journal_deinit(&part->timed);
+    journal_deinit(&part->untimed);
+    spill_deinit(&part->details);
+    journal_deinit(&part->others);
+    free(part);
+}
+
+// The kernel takes a while to free a journal's file, so each part that has one gets a thread.
 void log_deinit(struct event_log *log)
 {
-    ARRAY_EACH(part, &log->parts) {
-        array_deinit(&(*part)->longest_ns);
-        map_deinit(&(*part)->sites);
-        journal_deinit(&(*part)->timed);
-        journal_deinit(&(*part)->untimed);
-        spill_deinit(&(*part)->details);
-        journal_deinit(&(*part)->others);
-        free(*part);
-    }
+    int files = 0;
+    ARRAY_EACH(part, &log->parts)
+        files += (*part)->timed.sealed.has_file;
+    workers_each(files, log->parts.count, destroy_part, log->parts.items);
     array_deinit(&log->parts);
     array_deinit(&log->stacks);
 }
