@@ -38,7 +38,9 @@ def record(
         row["function"] for row in table("top", "top") if re.search(endings, row["file"] or "")
     }
     times: Counter[str] = Counter()
-    for row in table("query", "sql", "SELECT stack, sum(value) AS ns FROM samples GROUP BY 1"):
+    # py-spy is a process of its own, whose `main` would count for the program's.
+    sql = "SELECT stack, sum(value) AS ns FROM samples WHERE thread IS NOT 'py-spy' GROUP BY 1"
+    for row in table("query", "sql", sql):
         stack = (row["stack"] or "").split(";")
         if (names := [name for name in stack if name in known]) and counts(stack):
             times[names[-1]] += row["ns"]
