@@ -46,7 +46,7 @@ void *xcalloc(size_t count, size_t size)
     return checked(calloc(count ?: 1, size));
 }
 
-// They save most of the page faults. All of the block's mapping must get them, or the kernel would
+// Huge pages save most page faults. All of the block's mapping must get them, or the kernel would
 // split it, and could then no longer make it grow without a copy.
 static void ask_for_huge_pages(void *block)
 {
