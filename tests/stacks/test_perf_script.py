@@ -54,6 +54,13 @@ NAMES = {
     "ns::(anonymous namespace)::f() const": "ns::(anonymous namespace)::f",
     "std::function<int (int, int)>::swap(int)": "std::function<int (int, int)>::swap",
     "main::{lambda(int)#1}::_FUN(int)": "main::{lambda(int)#1}::_FUN",
+    "outer(int)::{lambda(int)#2}::_FUN(int)": "outer::{lambda(int)#2}::_FUN",
+    "outer(void (*)(ns::T))::Local::run(int)": "outer::Local::run",
+    "A::get() const &::Local::run()::Inner::go() const": "A::get::Local::run::Inner::go",
+    "A::operator()(int) const::Local::run": "A::operator::Local::run",
+    "outer(int)::$_0::__invoke(int)": "outer::$_0::__invoke",
+    "decltype (g({parm#1})) first<int>(int)": "decltype (g({parm#1})) first<int>",
+    "decltype(auto) second<int>(int)": "decltype(auto) second<int>",
     "Ptr<T>::operator->() const": "Ptr<T>::operator->",
     "operator<(A const&, A const&)": "operator<",
     "regexp/syntax.(*parser).maybeConcat": "regexp/syntax.(*parser).maybeConcat",
@@ -75,6 +82,17 @@ def test_only_folded_stacks_lose_the_brackets_of_the_call_operator():
     path = write(perf_sample(["Less::operator()(int, int) const"], period=1))
     assert folded(path) == {"app;Less::operator": 1}
     assert tables("top", path)["top"][0]["function"] == "Less::operator()"
+
+
+def test_a_lambda_is_not_the_function_that_holds_it():
+    heavy, light = (f"outer(int)::{{lambda(int)#{n}}}::operator()(int) const" for n in (1, 2))
+    path = write(
+        perf_sample(["outer(int)", heavy], period=3) + perf_sample(["outer(int)", light], period=1)
+    )
+    assert [(row["function"], row["self_pct"]) for row in tables("top", path)["top"][:2]] == [
+        ("outer::{lambda(int)#1}::operator()", 75),
+        ("outer::{lambda(int)#2}::operator()", 25),
+    ]
 
 
 def test_a_dot_in_a_go_package_is_shown_as_one():

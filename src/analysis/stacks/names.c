@@ -32,8 +32,16 @@ void abbreviate_templates(struct text *out, struct slice name)
     text_add(out, slice_from(name, copied));
 }
 
-// Where the parameters start: at the first bracket outside all others that is not a Go receiver's
-// or an anonymous namespace's.
+// Not the bracket of a Go receiver, an anonymous namespace or a computed return type.
+static bool may_open_parameters(struct slice name, size_t at)
+{
+    struct slice before = {name.data, at};
+    return at && !slice_ends_with(before, ".") && !slice_ends_with(before, "decltype ") &&
+           !slice_ends_with(before, "decltype") &&
+           !slice_starts_with(slice_from(name, at), "(anonymous namespace)");
+}
+
+// Where the parameters start: at the first such bracket outside all others.
 static size_t parameters_start(struct slice name, const struct naming *naming)
 {
     size_t depth = 0;
@@ -48,8 +56,7 @@ static size_t parameters_start(struct slice name, const struct naming *naming)
                           slice_starts_with(slice_from(name, at + 1), "()")
                       ? 2
                       : 0;
-        } else if (c == '(' && !depth && at && name.data[at - 1] != '.' &&
-                   !slice_starts_with(slice_from(name, at), "(anonymous namespace)")) {
+        } else if (c == '(' && !depth && may_open_parameters(name, at)) {
             return at;
         } else if (c == '(' || c == '<' || c == '[' || c == '{') {
             depth++;
@@ -58,6 +65,23 @@ static size_t parameters_start(struct slice name, const struct naming *naming)
         }
     }
     return name.size;
+}
+
+// What follows a function's parameters and qualifiers, if that names a lambda or a class inside it.
+static struct slice inner_scope(struct slice parameters)
+{
+    for (size_t at = 0, depth = 0; at < parameters.size; at++) {
+        char c = parameters.data[at];
+        if (c == '(')
+            depth++;
+        else if (c == ')' && depth)
+            depth--;
+        else if (!depth && slice_starts_with(slice_from(parameters, at), "::"))
+            return slice_from(parameters, at);
+        else if (!depth && !islower((unsigned char)c) && c != ' ' && c != '&')
+            break;
+    }
+    return slice_of("");
 }
 
 static void replace(struct text *text, char from, char to)
@@ -84,15 +108,16 @@ static void add_symbol(struct text *out, struct slice symbol, const struct namin
     if (runtimes_tidy_symbol(out, symbol)) {
         out->count = parameters_start(text_slice(out), naming);
     } else {
-        symbol.size = parameters_start(symbol, naming);
-        if (naming->folded)
-            text_add(out, symbol);
-        else
-            add_with_plain_dots(out, symbol);
+        for (size_t size; symbol.size; symbol = inner_scope(slice_from(symbol, size))) {
+            size = parameters_start(symbol, naming);
+            if (naming->folded)
+                text_add(out, (struct slice){symbol.data, size});
+            else
+                add_with_plain_dots(out, (struct slice){symbol.data, size});
+        }
         size_t kept = 0;
         ARRAY_EACH(c, out)
             if (!naming->folded || (*c != '"' && *c != '\'')) // As other collapsers do.
-
                 out->items[kept++] = *c;
         out->count = kept;
     }
