@@ -141,6 +141,14 @@ def test_a_long_wait_keeps_its_function_while_node_does_other_work(shop, user):
     assert holding(stacks, "fetchPrices") > 0.7 * holding(stacks, "[waiting for a timer]") > 0
 
 
+@pytest.mark.skipif(SANITIZED, reason="searching the heap is too slow for many looks")
+def test_a_function_that_starts_to_wait_beside_another_gets_its_turn(make, user):
+    need_node()
+    record("--", "node", "overlap.js", **user)
+    stacks = weights("metric = 'wall-clock'")
+    assert min(holding(stacks, "early"), holding(stacks, "late")) > 0.2e9
+
+
 def test_a_ticker_does_not_hide_what_a_child_of_go_waits_for(make, user):
     make("go", "build", "-ldflags=-s -w", "-o", "ticking", "./ticker")
     record("--", "./ticking", **user)

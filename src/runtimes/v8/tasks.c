@@ -9,7 +9,8 @@
 enum {
     MAX_DEPTH = 64,
     MIN_BEATS = 3,
-    TIME_SHARE = 4, // Searching takes at most one part in this many of sonde's time.
+    TIME_SHARE = 4,    // Searching takes at most one part in this many of sonde's time.
+    MAX_DOUBLINGS = 6, // Of that number, after searches that found nothing new.
 };
 
 // How many timers have been awaited in one place.
@@ -33,7 +34,10 @@ struct node_tasks {
     bool has_async_answers;
     enum awaited outside;
     struct text schedule; // The thread's counts when they were found. They change if it runs.
-    int64_t next_ns;
+    int64_t searched_ns, search_cost_ns;
+    int64_t needless_searches; // So far. They found only the functions that were known to wait.
+    bool any_resumed;          // Of the answers of the last search.
+    bool has_newcomers; // A function has been seen to start waiting while all others went on.
 };
 
 static void detach(void *state)
@@ -208,7 +212,31 @@ static void drop_resumed(struct node_tasks *tasks)
     ARRAY_EACH(answer, &tasks->answers)
         if (answer->task && js_is_still_suspended(&tasks->code.functions.heap, answer->task))
             tasks->answers.items[kept++] = *answer;
+    tasks->any_resumed |= kept < tasks->answers.count;
     tasks->answers.count = kept;
+}
+
+// Searches make looks costly, and so rare. A quick interval must not cause one at every look.
+static void update_answers(struct node_tasks *tasks, pid_t pid, long epoll, struct slice schedule)
+{
+    drop_resumed(tasks);
+    size_t still_waiting = tasks->any_resumed ? 0 : tasks->answers.count;
+    int64_t share = TIME_SHARE;
+    if (still_waiting && !tasks->has_newcomers)
+        share <<= min_i64(tasks->needless_searches, MAX_DOUBLINGS);
+    if (tasks->code.now_ns < tasks->searched_ns + share * tasks->search_cost_ns)
+        return;
+    text_clear(&tasks->schedule);
+    text_add(&tasks->schedule, schedule);
+    int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    find_answers(tasks, outside_wait(pid, epoll));
+    tasks->search_cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
+    tasks->searched_ns = tasks->code.now_ns;
+    tasks->any_resumed = false;
+    if (still_waiting && tasks->answers.count > still_waiting)
+        tasks->has_newcomers = true;
+    else if (still_waiting)
+        tasks->needless_searches++;
 }
 
 // The descriptor that the main thread waits for events on, or -1. The numbers are x86-64's.
@@ -252,19 +280,10 @@ static struct waiting_task read_waiting_task(void *state, int pid, int tid,
     if (epoll < 0)
         return (struct waiting_task){0};
     SCOPED(text_deinit) struct text schedule = {0};
-    int64_t now_ns = tasks->code.now_ns = monotonic_ns();
+    tasks->code.now_ns = monotonic_ns();
     if (!read_proc(pid, "schedstat", &schedule) ||
-        !slice_is(text_slice(&tasks->schedule), text_string(&schedule))) {
-        if (now_ns < tasks->next_ns) {
-            drop_resumed(tasks);
-            return choose_answer(tasks, others_run);
-        }
-        text_clear(&tasks->schedule);
-        text_add(&tasks->schedule, text_slice(&schedule));
-        int64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        find_answers(tasks, outside_wait(pid, epoll));
-        tasks->next_ns = now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns) * TIME_SHARE;
-    }
+        !slice_is(text_slice(&tasks->schedule), text_string(&schedule)))
+        update_answers(tasks, pid, epoll, text_slice(&schedule));
     return choose_answer(tasks, others_run);
 }
 
