@@ -225,6 +225,7 @@ def test_an_ordinary_user_gets_everything_by_some_method(build, as_nobody):
     peer = subprocess.run("perf record true", shell=True, **as_nobody | {"executable": None})
     if peer.returncode == 0:
         assert "CPU samples (perf" in done.stderr
+        assert "timer_create" not in counted_by_sonde()  # Only sonde's library would call it.
     assert counted_by_sonde()["clock_nanosleep"] == (50, 0)
     assert under(weights("metric = 'wait'"), "nap") >= 0.9 * 500e6
     assert under(weights(), "main", "seventy") > 0

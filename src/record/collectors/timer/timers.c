@@ -58,6 +58,9 @@ static struct error *start_kernel_ticks(struct session *session, void **state_ou
     *state_out = NULL;
     if (!session->kernel_is_hidden || session->is_forced)
         return NULL;
+    // A traced thread can get their signal as it enters a call, which then fails with EINTR.
+    if (session->tracer)
+        return error_new("the timers that find them would disturb a program under ptrace");
     if (session->launched)
         TRY(check_preloadable(session->program));
     TRY(start_any_timers(session, true, state_out));
